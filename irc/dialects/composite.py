@@ -1,0 +1,61 @@
+"""Ops that are defined by their expansion into other ops, and need no other code."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from irc.ir import Error, Op, Region, Value, builder
+from irc.ir.attributes import attribute_key
+from irc.ir.types import ScalarType, TensorType, Type
+
+
+class Composite(Op):
+    """A subclass defines `expand`. Types, evaluation, gradients and code all follow from it."""
+
+    def expand(self) -> Value | Sequence[Value]:
+        """Builds the op's meaning from its operands. It calls `fail` on operands that do not fit."""
+        raise NotImplementedError
+
+    def unranked_elements(self) -> Sequence[ScalarType]:
+        """The results' element types, for when an unknown rank prevents the expansion."""
+        return [self.operands[0].element]
+
+    def infer(self) -> Type | Sequence[Type]:
+        if any(operand.shaped.sizes is None for operand in self.operands):
+            return [TensorType(None, element) for element in self.unranked_elements()]
+        return [value.type for value in self.expansion([x.type for x in self.operands])[1]]
+
+    def expanded_values(self) -> list[Value]:
+        values = self.expand()
+        return [values] if isinstance(values, Value) else list(values)
+
+    def expansion(self, types: Sequence[Type]) -> tuple[Region, list[Value]]:
+        """A shared region with the expansion for operands of `types`, and the values it gives.
+        Its ops have no location."""
+        try:
+            key = attribute_key(self.attributes)
+            return _expand(_Request(type(self), tuple(types), key, dict(self.attributes)))
+        except Error as error:
+            error.location = self.location
+            if not error.message.startswith(f"'{self.name}'"):
+                error.message = f"in '{self.name}': {error.message}"
+            raise
+
+
+@dataclass(frozen=True)
+class _Request:
+    kind: type[Composite]
+    types: tuple[Type, ...]
+    attribute_key: Hashable
+    attributes: dict[str, Any] = field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _expand(request: _Request) -> tuple[Region, list[Value]]:
+    region = Region(request.types)
+    stand_in = request.kind(region.arguments, request.attributes)
+    with builder.at_end(region, stand_in.location):
+        return region, stand_in.expanded_values()

@@ -1,0 +1,307 @@
+"""The kernel dialect: loop nests on tensor values, with their schedule as attributes.
+
+%y = kernel.generic %i, %j in [64, 10] {
+  %sum = kernel.reduce %k in [784] with {combine = "add"} {
+    %a = kernel.load %x[784 * %i + %k]
+    %b = kernel.load %w[10 * %k + %j]
+    %p = loop.multiply %a, %b
+    kernel.yield %p
+  }
+  kernel.store %sum, %empty[10 * %i + %j]
+}
+
+An address counts elements in row-major order, so reshapes, transposes, slices and windows are all
+just other addresses. The verifier proves every address in range.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from irc.dialects.combining import Combining
+from irc.dialects.constant import ScalarConstant
+from irc.dialects.elementwise import OnScalars
+from irc.dialects.loop import Index
+from irc.ir import Op, Value
+from irc.ir.declaration import (
+    BOOL,
+    COUNT,
+    COUNTS,
+    POSITIVE,
+    POSITIVES,
+    SIZES,
+    Attribute,
+    Body,
+    Operand,
+    Operands,
+    optional,
+)
+from irc.ir.expr import UNBOUNDED, Bounds, Size, bounds
+from irc.ir.printer import Printer
+from irc.ir.syntax import ArgumentSyntax, OpSyntax
+from irc.ir.types import ScalarType, TensorType, Type, index
+
+
+class Empty(Op, name="kernel.empty"):
+    """A tensor for kernels to fill. Its elements have no value until they do."""
+
+    def infer(self) -> Type:
+        if len(self.results) != 1 or not isinstance(self.results[0].type, TensorType):
+            self.fail("needs a tensor type")
+        return self.results[0].type
+
+
+class Yield(Op, name="kernel.yield"):
+    """Ends a region, and gives values to the op that holds it."""
+
+    values = Operands((ScalarType, TensorType))
+    is_terminator = True
+
+
+class Nest(Op):
+    """A body that runs at every point of a box. `vector_axis` puts `lanes` points in a register."""
+
+    sizes = Attribute(SIZES)
+    vector_axis = optional(COUNT)
+    lanes = Attribute(POSITIVE, 1)
+    body = Body()
+
+    @property
+    def axes(self) -> list[Value]:
+        return self.body.arguments
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        return TensorType(self.sizes, index).static_shape
+
+    def argument_types(self, region: int) -> Sequence[Type]:
+        return [index] * len(self.sizes)
+
+    def bounds_of(self, value: Value) -> Bounds:
+        if value.owner is not self.body:
+            return UNBOUNDED
+        return 0, max(bounds(self.sizes[self.axes.index(value)])[1] - 1, 0)
+
+    def verify(self) -> None:
+        for op in self.body:
+            allowed = Load | Reduce | Index | OnScalars | ScalarConstant
+            if not isinstance(op, allowed | (Store if isinstance(self, Generic) else Yield)):
+                op.fail(f"cannot be in the body of '{self.name}'")
+            if not all(isinstance(result.type, ScalarType) for result in op.results):
+                op.fail("must give scalars in a kernel")
+        if any(bounds(size)[1] < 1 for size in self.sizes):
+            self.fail("needs positive sizes")
+        if self.lanes & (self.lanes - 1) or (self.vector_axis or 0) >= max(len(self.sizes), 1):
+            self.fail("needs one of its axes as 'vector_axis', and a power of two as 'lanes'")
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        axes, sizes, *_, attributes, body = children
+        body.arguments = [ArgumentSyntax(name) for name in axes or ()]
+        syntax.attributes, syntax.regions = {**(attributes or {}), "sizes": tuple(sizes)}, [body]
+
+    def print_head(self, printer: Printer, extra: str = "") -> None:
+        axes = f"{printer.values(self.axes)} " if self.axes else ""
+        printer.write(f"{self.name} {axes}in [{', '.join(map(str, self.sizes))}]{extra}")
+        printer.attributes(self, omit=["sizes"], prefix=" with")
+        printer.region(self.body)
+
+
+class Generic(Nest, name="kernel.generic"):
+    """Runs its body at every point. Its results are the destinations of its stores, in order.
+
+    `tile` is how many points along each axis are computed together in registers, and `order` lists
+    the axes from the outermost loop in. Neither changes the result.
+    """
+
+    tile = optional(POSITIVES)
+    order = optional(COUNTS)
+    grammar = '"kernel.generic" [values] "in" subscript ["with" dictionary] region [":" types]'
+
+    @property
+    def stores(self) -> list[Store]:
+        return [op for op in self.body if isinstance(op, Store)]
+
+    @property
+    def loads(self) -> list[Load]:
+        return [op for op in self.body.walk() if isinstance(op, Load)]
+
+    @property
+    def destinations(self) -> list[Value]:
+        """For each result, the tensor that it starts from."""
+        return [destination for store in self.stores for destination in store.destinations]
+
+    def infer(self) -> list[Type]:
+        return [destination.type for destination in self.destinations]
+
+    def verify(self) -> None:
+        super().verify()
+        if self.order is not None and sorted(self.order) != list(range(len(self.sizes))):
+            self.fail("needs an 'order' that lists each axis once")
+        if self.tile is not None and len(self.tile) != len(self.sizes):
+            self.fail("needs a 'tile' with a size for each axis")
+        if self.tile and self.vector_axis is not None and self.tile[self.vector_axis] % self.lanes:
+            self.fail("needs a 'tile' of whole vectors")
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        super().from_grammar(syntax, *children[:-1])
+        syntax.types = children[-1]
+
+    def print(self, printer: Printer) -> None:
+        self.print_head(printer)
+        printer.result_types(self)
+
+
+class Reduce(Nest, Combining, name="kernel.reduce"):
+    """Combines what its body yields at every point. A combining region starts from `init`, and
+    goes in row-major order unless it is `unordered`."""
+
+    initial_values = Operands(ScalarType)
+    unordered = Attribute(BOOL, False)
+    combiner = Body(optional=True)
+    grammar = (
+        '"kernel.reduce" [values] "in" subscript ["init" values] ["with" dictionary] region'
+        ' ["combine" region] [":" types]'
+    )
+
+    @property
+    def may_reorder(self) -> bool:
+        return self.unordered or self.combine is not None
+
+    def argument_types(self, region: int) -> Sequence[Type]:
+        return [each.type for each in self.operands] * 2 if region else super().argument_types(0)
+
+    def infer(self) -> list[Type]:
+        types = [value.type for value in self.body.yielded]
+        self.check_combiner(types)
+        if [each.type for each in self.operands] != ([] if self.combine else types):
+            self.fail("needs an initial value for each result if, and only if, it has a region")
+        return types
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        super().from_grammar(syntax, *children[:-2])
+        syntax.operands, syntax.types = children[2] or [], children[-1]
+        syntax.regions += filter(None, [children[-2]])
+
+    def print(self, printer: Printer) -> None:
+        self.print_head(printer, f" init {printer.values(self.operands)}" if self.operands else "")
+        if self.combining_region:
+            printer.region(self.combining_region, prefix=" combine ", with_header=True)
+        printer.result_types(self)
+
+
+class Access(Op):
+    is_indexed = True
+
+    @property
+    def address(self) -> Size:
+        return self.indices[0]
+
+    def check_address(self, tensor: Value) -> None:
+        if not isinstance(self.region.op, Nest):
+            self.fail("must be in a kernel")
+        if len(self.indices) != 1:
+            self.fail("takes one address, which counts elements in row-major order")
+        low, high = bounds(self.address)
+        if low < 0 or high >= bounds(tensor.shaped.count)[1]:
+            self.fail(f"may reach from {low} to {high}, which is outside {tensor.type}")
+
+
+class Load(Access, name="kernel.load"):
+    """One element. With `pack`, what a register tile will load is first copied side by side."""
+
+    tensor = Operand()
+    pack = Attribute(BOOL, False)
+
+    def infer(self) -> Type:
+        return self.tensor.element
+
+    def verify(self) -> None:
+        self.check_address(self.tensor)
+
+
+class Store(Access, Combining, name="kernel.store"):
+    """Puts values, which come first, into as many destinations, combining them with what is there
+    if it has a combiner. Points that store to one place do so in order along each axis."""
+
+    arguments = Operands((ScalarType, TensorType))
+    combiner = Body(optional=True)
+
+    @property
+    def values(self) -> tuple[Value, ...]:
+        return self.arguments[: len(self.arguments) // 2]
+
+    @property
+    def destinations(self) -> tuple[Value, ...]:
+        return self.arguments[len(self.arguments) // 2 :]
+
+    @property
+    def combines(self) -> bool:
+        return bool(self.combine or self.regions)
+
+    def argument_types(self, region: int) -> list[Type]:
+        return [value.type for value in self.values] * 2
+
+    def infer(self) -> list[Type]:
+        types = [value.type for value in self.values]
+        tensors = [each for each in self.destinations if isinstance(each.type, TensorType)]
+        if not types or types != [tensor.element for tensor in tensors]:
+            self.fail("needs scalars, and then as many tensors of their types")
+        self.check_combiner(types, required=False)
+        return []
+
+    def verify(self) -> None:
+        for destination in self.destinations:
+            self.check_address(destination)
+
+
+class Tiles(Op, name="kernel.tiles"):
+    """Kernels that run together on one thread, a few rows at a time, so that what they hand each
+    other stays in its cache.
+
+    The first axis of each kernel counts the `rows`, and a row reads only its own part of the other
+    kernels' results. A thread takes a multiple of `step` rows at once, and `most` at most. Without
+    `rows`, one thread runs the kernels whole.
+    """
+
+    rows = optional(POSITIVE)
+    step = Attribute(POSITIVE, 1)
+    most = optional(POSITIVE)
+    body = Body()
+    grammar = '"kernel.tiles" ["with" dictionary] region [":" types]'
+
+    @property
+    def kernels(self) -> list[Generic]:
+        return [op for op in self.body if isinstance(op, Generic)]
+
+    def argument_types(self, region: int) -> list[Type]:
+        return []
+
+    def infer(self) -> list[Type]:
+        return [value.type for value in self.body.yielded]
+
+    def verify(self) -> None:
+        for op in self.body:
+            if not isinstance(op, Generic | Yield):
+                op.fail("cannot be in 'kernel.tiles'")
+        for kernel in self.kernels if self.rows else ():
+            if kernel.sizes[:1] != (self.rows,):
+                kernel.fail(f"needs a first axis of {self.rows} rows, like the tiles it is in")
+            if kernel.tile and self.step % kernel.tile[0] and self.step < (self.rows or 0):
+                kernel.fail(f"needs a tile whose rows divide the step of {self.step}")
+        if (self.most or self.step) % self.step:
+            self.fail("needs 'most' to be a multiple of 'step'")
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        attributes, body, syntax.types = children
+        syntax.attributes, syntax.regions = attributes or {}, [body]
+
+    def print(self, printer: Printer) -> None:
+        printer.write(self.name)
+        printer.attributes(self, prefix=" with")
+        printer.region(self.body)
+        printer.result_types(self)

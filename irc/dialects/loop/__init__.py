@@ -1,0 +1,29 @@
+"""The loop dialect: buffers, loops, scalars and vectors. It maps one to one onto C.
+
+Its elementwise ops and constants come from the same records as those of the graph dialect.
+"""
+
+from irc.dialects.loop.control import Call, For, If, Parallel, While, Yield
+from irc.dialects.loop.memory import Access, Alloc, Check, Load, Store, View, underlying_buffer
+from irc.dialects.loop.values import Broadcast, Extract, Index, Shuffle, Vector
+
+__all__ = [
+    "Access",
+    "Alloc",
+    "Broadcast",
+    "Call",
+    "Check",
+    "Extract",
+    "For",
+    "If",
+    "Index",
+    "Load",
+    "Parallel",
+    "Shuffle",
+    "Store",
+    "Vector",
+    "View",
+    "While",
+    "Yield",
+    "underlying_buffer",
+]

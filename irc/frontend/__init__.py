@@ -1,0 +1,1 @@
+"""The ways in from Python: arrays, tracing, compiled modules and training."""

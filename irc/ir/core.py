@@ -1,0 +1,427 @@
+"""Values, ops and regions: the graph that every level of the IR is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Flag, auto
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+
+from irc.ir import builder
+from irc.ir.attributes import IndexMap
+from irc.ir.declaration import Attribute, Body, Field, Operand, OperandField
+from irc.ir.diagnostics import UNKNOWN, Location, VerificationError
+from irc.ir.expr import UNBOUNDED, Bounds, Size, substitute, variable
+from irc.ir.operators import Arithmetic
+from irc.ir.types import ScalarType, Shape, ShapedType, Type
+
+if TYPE_CHECKING:
+    from irc.ir.printer import Printer
+    from irc.ir.syntax import OpSyntax
+
+OPS: dict[str, type[Op]] = {}
+"""Every op class by name. Defining a class with a name registers it."""
+
+
+class Effect(Flag):
+    NONE = 0
+    READ = auto()
+    WRITE = auto()
+    FAIL = auto()
+    ALLOCATE = auto()
+
+
+class Value(Arithmetic):
+    """A result of an op or an argument of a region."""
+
+    __slots__ = ("name", "owner", "type", "uses")
+
+    def __init__(self, type_: Type, owner: Op | Region, name: str | None = None) -> None:
+        self.type = type_
+        self.owner = owner
+        self.name = name
+        self.uses: dict[Op, None] = {}
+        """The ops that have this value as an operand, as an ordered set."""
+
+    @property
+    def op(self) -> Op | None:
+        """The op whose result this is."""
+        return self.owner if isinstance(self.owner, Op) else None
+
+    @property
+    def region(self) -> Region:
+        """The region in which the value is defined."""
+        return self.owner if isinstance(self.owner, Region) else self.owner.region
+
+    @property
+    def shaped(self) -> ShapedType:
+        assert isinstance(self.type, ShapedType), self.type
+        return self.type
+
+    @property
+    def shape(self) -> Shape:
+        return self.shaped.shape
+
+    @property
+    def rank(self) -> int:
+        return self.shaped.rank
+
+    @property
+    def element(self) -> ScalarType:
+        return self.type.element
+
+    def bounds(self) -> Bounds:
+        """The range of an integer scalar, as far as its definition tells."""
+        op = self.owner if isinstance(self.owner, Op) else self.owner.op
+        return op.bounds_of(self) if op else UNBOUNDED
+
+    def named(self, name: str | None) -> Self:
+        """Gives the value a name unless it has one."""
+        self.name = self.name or name
+        return self
+
+    def replace_uses(self, new: Value) -> None:
+        for user in list(self.uses):
+            user.set_operands(new if operand is self else operand for operand in user.operands)
+
+    def __repr__(self) -> str:
+        return f"%{self.name or hex(id(self))}"
+
+
+class Region:
+    """Arguments and a list of ops, which may use any value defined before or around them."""
+
+    __slots__ = ("arguments", "first", "last", "op")
+
+    def __init__(self, types: Iterable[Type] = ()) -> None:
+        self.arguments = [Value(type_, self) for type_ in types]
+        self.first: Op | None = None
+        self.last: Op | None = None
+        self.op: Op | None = None
+
+    def add_argument(self, type_: Type, name: str | None = None) -> Value:
+        self.arguments.append(Value(type_, self, name))
+        return self.arguments[-1]
+
+    def __iter__(self) -> Iterator[Op]:
+        """The ops that are here now, so the caller may change the region as it goes."""
+        ops, op = [], self.first
+        while op is not None:
+            ops.append(op)
+            op = op.next
+        return iter(ops)
+
+    def walk(self) -> Iterator[Op]:
+        """Every op at any depth, each before those inside it, skipping ops erased meanwhile."""
+        for op in self:
+            if op.parent is not None:
+                yield op
+                if op.parent is not None:
+                    for region in op.regions:
+                        yield from region.walk()
+
+    def insert(self, op: Op, before: Op | None = None) -> None:
+        """Puts `op` in front of `before`, or at the end, moving it from wherever it was."""
+        op.detach()
+        op.parent, op.next = self, before
+        op.previous = before.previous if before else self.last
+        if op.previous:
+            op.previous.next = op
+        else:
+            self.first = op
+        if before:
+            before.previous = op
+        else:
+            self.last = op
+
+    @property
+    def terminator(self) -> Op | None:
+        return self.last if self.last and self.last.is_terminator else None
+
+    @property
+    def yielded(self) -> tuple[Value, ...]:
+        return self.terminator.operands if self.terminator else ()
+
+    def clone(self, mapping: dict[Value, Value]) -> Region:
+        copy = Region()
+        for argument in self.arguments:
+            mapping[argument] = copy.add_argument(argument.type, argument.name)
+        for op in self:
+            copy.insert(op.clone(mapping))
+        return copy
+
+
+class Op:
+    """An operation. A subclass declares its fields, infers its result types, and verifies itself.
+
+    class Negate(Op, name="demo.negate"):
+        x = Operand()
+
+        def infer(self) -> Type:
+            return self.x.type
+    """
+
+    name: str
+    effect: ClassVar[Effect] = Effect.NONE
+    is_terminator: ClassVar[bool] = False
+    is_isolated: ClassVar[bool] = False
+    """Whether its regions are barred from using the values around them."""
+    is_indexed: ClassVar[bool] = False
+    """Whether it has expressions over its last operands, as in `%x[%i + 1]`."""
+    short_name: ClassVar[str | None] = None
+    grammar: ClassVar[str | None] = None
+    """The right side of a Lark rule, for an op with a special form: see `from_grammar`."""
+
+    operand_fields: ClassVar[list[OperandField]] = []
+    operand_slices: ClassVar[dict[str, slice]] = {}
+    attribute_fields: ClassVar[dict[str, Attribute[Any]]] = {}
+    region_fields: ClassVar[list[Body]] = []
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        members = {key: item for base in cls.__mro__[::-1] for key, item in vars(base).items()}
+        fields = [member for member in members.values() if isinstance(member, Field)]
+        cls.operand_fields = [field for field in fields if isinstance(field, OperandField)]
+        cls.attribute_fields = {f.name: f for f in fields if isinstance(f, Attribute)}
+        cls.region_fields = [field for field in fields if isinstance(field, Body)]
+        cls.operand_slices = {}
+        start = 0
+        for position, field in enumerate(cls.operand_fields, 1):
+            # Fields after the variadic one count from the end.
+            stop = start + 1 if isinstance(field, Operand) else position - len(cls.operand_fields)
+            cls.operand_slices[field.name] = slice(start, stop or None)
+            start = stop
+        if name:
+            cls.name = name
+            OPS[name] = cls
+
+    def __init__(
+        self,
+        operands: Iterable[Value] = (),
+        attributes: Mapping[str, Any] | None = None,
+        regions: Iterable[Region] = (),
+        types: Iterable[Type] = (),
+        location: Location = UNKNOWN,
+    ) -> None:
+        self.operands = tuple(operands)
+        for operand in self.operands:
+            operand.uses[self] = None
+        self.attributes = dict(attributes or ())
+        self.regions = list(regions)
+        for region in self.regions:
+            region.op = self
+        self.results = [Value(type_, self) for type_ in types]
+        self.location = location
+        self.parent: Region | None = None
+        self.previous: Op | None = None
+        self.next: Op | None = None
+
+    # What a subclass defines.
+
+    def infer(self) -> Type | Sequence[Type]:
+        """The result types. It calls `fail` where operands and attributes do not fit together."""
+        return [result.type for result in self.results]
+
+    def verify(self) -> None:
+        """Checks what can only be checked in a finished module."""
+
+    def effects(self) -> Effect:
+        effect = self.effect
+        for region in self.regions:
+            for op in region:
+                effect |= op.effects()
+        return effect
+
+    def bounds_of(self, value: Value) -> Bounds:
+        """The range of one of its results or region arguments."""
+        return UNBOUNDED
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        """Fills in `syntax` from what its `grammar` matched."""
+
+    @classmethod
+    def desugar(cls, syntax: OpSyntax) -> None:
+        """Completes what the text left out. Operands that name values are `Value`s by now."""
+
+    def argument_types(self, region: int) -> Sequence[Type] | None:
+        """The types that a region's arguments must have, if the op's operands decide them."""
+        return None
+
+    def finish_parsing(self) -> None:
+        """Runs when the op and all inside it have been read."""
+
+    def print(self, printer: Printer) -> None:
+        printer.short_form(self)
+
+    # Building.
+
+    @classmethod
+    def create(
+        cls,
+        *operands: Value,
+        regions: Iterable[Region] = (),
+        types: Iterable[Type] | None = None,
+        at: Sequence[Size] | None = None,
+        **attributes: Any,
+    ) -> Self:
+        """Builds the op at the insertion point. Unless `types` are given, it is checked and its
+        types are inferred. Attributes that are None or have their default are left out."""
+        attributes = {
+            name: value
+            for name, value in attributes.items()
+            if value is not None
+            and (name not in cls.attribute_fields or value != cls.attribute_fields[name].default)
+        }
+        if at is not None:
+            attributes["index"], variables = IndexMap.over_leaves(*at)
+            operands = (*operands, *variables)
+        op = builder.insert(cls(operands, attributes, regions, types or ()))
+        if types is None:
+            try:
+                op.results = [Value(type_, op) for type_ in op.checked_types()]
+            except BaseException:
+                op.erase()
+                raise
+        return op
+
+    @classmethod
+    def emit(cls, *operands: Value, **arguments: Any) -> Value:
+        """`create`, for the one result."""
+        return cls.create(*operands, **arguments).result
+
+    @classmethod
+    def apply(cls, *operands: Value | float) -> Value:
+        """`emit` for Python's operators, where an operand may be a number."""
+        raise NotImplementedError
+
+    def checked_types(self) -> list[Type]:
+        from irc.ir.verifier import infer_checked
+
+        return infer_checked(self)
+
+    def fail(self, message: str) -> NoReturn:
+        raise VerificationError(f"'{self.name}' {message}", self.location)
+
+    def clone(self, mapping: dict[Value, Value]) -> Self:
+        """A detached copy that uses the mapped operands. Its results are added to `mapping`."""
+        operands = [mapping.get(operand, operand) for operand in self.operands]
+        regions = [region.clone(mapping) for region in self.regions]
+        copy = type(self)(operands, self.attributes, regions, (), self.location)
+        copy.name = self.name
+        for result in self.results:
+            mapping[result] = copy.add_result(result.type, result.name)
+        return copy
+
+    # Reading.
+
+    @property
+    def result(self) -> Value:
+        (result,) = self.results
+        return result
+
+    @property
+    def region(self) -> Region:
+        assert self.parent is not None, f"{self.name} is in no region"
+        return self.parent
+
+    @property
+    def declared_operands(self) -> tuple[Value, ...]:
+        """The operands without the variables of the index map."""
+        if not self.is_indexed:
+            return self.operands
+        return self.operands[: len(self.operands) - self.attributes["index"].arity]
+
+    @property
+    def indices(self) -> tuple[Size, ...]:
+        """The expressions of the index map, over the operands themselves."""
+        variables = self.operands[len(self.declared_operands) :]
+        bound = {position: variable(value) for position, value in enumerate(variables)}
+        return tuple(substitute(each, bound) for each in self.attributes["index"].expressions)
+
+    def ancestors(self) -> Iterator[Op]:
+        """The ops around this one, innermost first."""
+        op = self.parent.op if self.parent else None
+        while op is not None:
+            yield op
+            op = op.parent.op if op.parent else None
+
+    def ancestor_in(self, region: Region) -> Op | None:
+        """The op directly in `region` that is, or holds, this one."""
+        op: Op | None = self
+        while op is not None and op.parent is not region:
+            op = op.parent.op if op.parent else None
+        return op
+
+    def walk(self) -> Iterator[Op]:
+        yield self
+        for region in self.regions:
+            yield from region.walk()
+
+    def inputs(self) -> list[Value]:
+        """Every value from outside that this op, or an op inside it, uses."""
+        if not self.regions:
+            return list(dict.fromkeys(self.operands))
+        used: dict[Value, None] = {}
+        owners: set[Op | Region] = set()
+        for op in self.walk():
+            used.update(dict.fromkeys(op.operands))
+            owners.update((op, *op.regions))
+        return [value for value in used if value.owner not in owners]
+
+    # Changing.
+
+    def add_result(self, type_: Type, name: str | None = None) -> Value:
+        self.results.append(Value(type_, self, name))
+        return self.results[-1]
+
+    def set_operands(self, operands: Iterable[Value]) -> None:
+        operands = tuple(operands)
+        for old in self.operands:
+            old.uses.pop(self, None)
+        self.operands = operands
+        for new in operands:
+            new.uses[self] = None
+
+    def set_indices(self, *expressions: Size) -> None:
+        declared = self.declared_operands
+        self.attributes["index"], variables = IndexMap.over_leaves(*expressions)
+        self.set_operands((*declared, *variables))
+
+    def detach(self) -> None:
+        if self.parent is None:
+            return
+        if self.previous:
+            self.previous.next = self.next
+        else:
+            self.parent.first = self.next
+        if self.next:
+            self.next.previous = self.previous
+        else:
+            self.parent.last = self.previous
+        self.parent = self.previous = self.next = None
+
+    def erase(self) -> None:
+        for region in self.regions:
+            for op in region:
+                op.erase()
+        self.set_operands(())
+        self.detach()
+
+    def replace(self, values: Sequence[Value]) -> None:
+        """Erases the op. `values` take over the uses of its results, and their names."""
+        for result, value in zip(self.results, values, strict=True):
+            result.replace_uses(value)
+            if value.op:
+                value.named(result.name)
+        self.erase()
+
+    def __str__(self) -> str:
+        from irc.ir.printer import print_ir
+
+        return print_ir(self)
+
+
+class UnregisteredOp(Op):
+    """An op of a dialect that irc does not know. It could do anything."""
+
+    name = "unregistered"
+    effect = Effect.READ | Effect.WRITE | Effect.FAIL

@@ -1,0 +1,103 @@
+"""The module: the outermost op, which holds functions and variables by name."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from irc.ir.core import Op, Region
+from irc.ir.declaration import SYMBOL_NAME, Body, optional
+from irc.ir.diagnostics import Error, VerificationError, suggestion
+
+if TYPE_CHECKING:
+    from irc.ir.printer import Printer
+    from irc.ir.syntax import OpSyntax
+
+AnyOp = TypeVar("AnyOp", bound=Op)
+
+
+def symbol_name(op: Op) -> str | None:
+    name = op.attributes.get("sym_name")
+    return name if isinstance(name, str) else None
+
+
+class Module(Op, name="builtin.module"):
+    """Holds functions and variables. Text may leave it out."""
+
+    sym_name = optional(SYMBOL_NAME)
+    body = Body()
+    is_isolated = True
+    grammar = '"module" [SYMBOL] ["attributes" dictionary] region'
+
+    _symbols: dict[str | None, Op] | None = None
+
+    @staticmethod
+    def empty() -> Module:
+        return Module(regions=[Region()])
+
+    def find(self, name: str) -> Op | None:
+        found = self._symbols.get(name) if self._symbols else None
+        if found is None or found.parent is not self.body or symbol_name(found) != name:
+            self._symbols = {symbol_name(op): op for op in reversed(list(self.body))}
+        return self._symbols.get(name) if self._symbols else None
+
+    def all(self, kind: type[AnyOp]) -> list[AnyOp]:
+        return [op for op in self.body if isinstance(op, kind)]
+
+    def lookup(self, name: str, kind: type[AnyOp]) -> AnyOp:
+        found = self.find(name)
+        if not isinstance(found, kind):
+            names = [symbol_name(op) or "" for op in self.all(kind)]
+            noun = kind.__name__.lower()
+            raise VerificationError(f"there is no {noun} @{name}{suggestion(name, names, '@')}")
+        return found
+
+    def unused_name(self, wanted: str) -> str:
+        name, suffix = wanted, 0
+        while self.find(name):
+            suffix += 1
+            name = f"{wanted}_{suffix}"
+        return name
+
+    def add(self, op: Op) -> None:
+        """Adds a function or a variable."""
+        name = symbol_name(op)
+        if name is not None and self.find(name):
+            raise Error(f"the module already has a symbol @{name}", op.location)
+        self.body.insert(op)
+
+    def copy(self) -> Module:
+        return self.clone({})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the text to `path`, and large constants to a safetensors file beside it."""
+        from irc.ir.storage import save_module
+
+        save_module(self, path)
+
+    def verify(self) -> None:
+        seen: dict[str, Op] = {}
+        for op in self.body:
+            name = symbol_name(op)
+            if name is not None and seen.setdefault(name, op) is not op:
+                error = VerificationError(f"@{name} is defined twice", op.location)
+                raise error.note("it was first defined here", seen[name].location)
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        syntax.symbol, attributes, body = children
+        syntax.attributes, syntax.regions = attributes or {}, [body]
+
+    def print(self, printer: Printer) -> None:
+        printer.write("module")
+        if self.sym_name is not None:
+            printer.write(f" {printer.symbol(self.sym_name)}")
+        printer.attributes(self, omit=("sym_name",), prefix=" attributes")
+        printer.region(self.body, prefix=" ")
+
+
+def module_of(op: Op) -> Module:
+    for ancestor in op.ancestors():
+        if isinstance(ancestor, Module):
+            return ancestor
+    op.fail("must be in a module")

@@ -1,0 +1,302 @@
+"""IR text to a module: Lark reads the syntax, and `_Reader` resolves names and infers types."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, Token, UnexpectedInput, UnexpectedToken
+
+from irc.cache_folder import cache_folder
+from irc.ir import builder
+from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef
+from irc.ir.core import OPS, Op, Region, UnregisteredOp, Value
+from irc.ir.declaration import SYMBOL, SYMBOL_NAME
+from irc.ir.diagnostics import Error, Location, ParseError, plural, suggestion
+from irc.ir.module import Module, module_of
+from irc.ir.syntax import (
+    OpSyntax,
+    RegionSyntax,
+    SyntaxBuilder,
+    TokenError,
+    defined_names,
+    special_rule,
+    symbol_text,
+)
+from irc.ir.types import compatible
+from irc.ir.verifier import check_declared_types, check_fields, verify
+
+MAX_NESTING = 100
+
+_TOKEN_DESCRIPTIONS = {
+    "RESULTS": "an op",
+    "NAME": "a name",
+    "VALUE": "a value such as %x",
+    "SYMBOL": "a symbol such as @f",
+    "TYPE": "a type",
+    "NUMBER": "a number",
+    "INTEGER": "an integer",
+    "STRING": "a string",
+    "$END": "the end of the file",
+}
+
+
+def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
+    """Reads and verifies a module. `file` is the name that locations will carry."""
+    text = text.removeprefix("\ufeff")
+    reader = _Reader(file, text.split("\n"), allow_unregistered)
+    try:
+        items = _lark(_special_forms()).parse(text, start="file")
+    except UnexpectedInput as error:
+        raise reader.syntax_error(error) from None
+    except TokenError as error:
+        raise ParseError(error.message, reader.locate(error.token)) from None
+    except ZeroDivisionError:
+        raise ParseError("an index expression divides by zero", Location(file)) from None
+    module = reader.read(items)
+    verify(module)
+    return module
+
+
+def parse_fragment(text: str, rule: str) -> Any:
+    """Reads text that stands inside a token."""
+    try:
+        return _lark(_special_forms()).parse(text, start=rule)
+    except UnexpectedInput:
+        raise Error(f"cannot read '{text}' as {rule}") from None
+
+
+def _special_forms() -> tuple[tuple[str, str], ...]:
+    return tuple(sorted((name, op.grammar) for name, op in OPS.items() if op.grammar))
+
+
+@cache
+def _lark(special_forms: tuple[tuple[str, str], ...]) -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    grammar += f"?special: {' | '.join(special_rule(name) for name, _ in special_forms)}\n"
+    for name, form in special_forms:
+        # A named keyword stays among the rule's children, and gives the op its position.
+        keyword, rest = form.split(" ", 1)
+        rule = special_rule(name)
+        grammar += f"{rule}: {rule.upper()} {rest}\n{rule.upper()}: {keyword}\n"
+    folder = cache_folder()
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    tables = folder / f"parser-{hashlib.sha256(grammar.encode()).hexdigest()[:16]}"
+    return Lark(
+        grammar,
+        parser="lalr",
+        start=["file", "sizes"],
+        transformer=SyntaxBuilder(),
+        cache=str(tables),
+    )
+
+
+def _kind_named(name: str) -> type[Op] | None:
+    return OPS.get(name) or next((op for op in OPS.values() if op.short_name == name), None)
+
+
+class _Reader:
+    def __init__(self, file: str, lines: list[str], allow_unregistered: bool) -> None:
+        self.file = file
+        self.lines = lines
+        self.allow_unregistered = allow_unregistered
+        self.aliases: dict[str, Any] = {}
+        self.values: dict[str, Value] = {}
+        self.unread: dict[Op, OpSyntax] = {}
+        """Symbols whose regions wait until every symbol of the module is declared."""
+        self.depth = 0
+
+    def locate(self, token: Any) -> Location:
+        return Location(self.file, token.line, token.column, self.lines)
+
+    def syntax_error(self, error: UnexpectedInput) -> ParseError:
+        if isinstance(error, UnexpectedToken):
+            expected = error.accepts or error.expected
+            found = f"'{error.token[:40]}'" if error.token else "end of file"
+        else:
+            expected, found = getattr(error, "allowed", set()), f"{getattr(error, 'char', '')!r}"
+        terminals = {each.name: each.pattern for each in _lark(_special_forms()).terminals}
+        if "RESULTS" in expected and "NAME" in expected:
+            expected = {name for name in expected if name not in ("NAME", "STRING")}
+        words = {
+            _TOKEN_DESCRIPTIONS.get(name) or f"'{terminals[name].value}'"
+            for name in expected
+            if name in _TOKEN_DESCRIPTIONS
+            or (terminals[name].type == "str" and not name.startswith("SPECIAL"))
+        }
+        hint = f"; expected {' or '.join(sorted(words))}" if 0 < len(words) <= 5 else ""
+        return ParseError(f"unexpected {found}{hint}", self.locate(error))
+
+    def read(self, items: Any) -> Module:
+        self.aliases = dict(item for item in items if isinstance(item, tuple))
+        ops = [item for item in items if isinstance(item, OpSyntax)]
+        if len(ops) != 1 or ops[0].name != Module.name:
+            start = Token("NAME", "", line=1, column=1)
+            ops = [OpSyntax(Module.name, start, regions=[RegionSyntax([], ops)])]
+        module = self.read_op(ops[0], Region())
+        module.detach()
+        assert isinstance(module, Module)
+        return module
+
+    def read_op(self, syntax: OpSyntax, region: Region) -> Op:
+        written_at = self.locate(syntax.token)
+        try:
+            op = self.declare(syntax, region, written_at)
+            if op.is_isolated and isinstance(region.op, Module):
+                self.unread[op] = syntax
+            else:
+                self.complete(op, syntax)
+        except Error as error:
+            error.location = error.location or written_at
+            raise
+        return op
+
+    def declare(self, syntax: OpSyntax, region: Region, written_at: Location) -> Op:
+        """The op without its regions and results."""
+        kind = _kind_named(syntax.name) or self.unregistered(syntax)
+        syntax.operands = [
+            self.value(each) if isinstance(each, Token) else each for each in syntax.operands
+        ]
+        if self.aliases:
+            syntax.attributes = self.without_aliases(syntax.attributes)
+        if syntax.symbol:
+            self.take_symbol(kind, syntax, symbol_text(syntax.symbol))
+        location = self.explicit_location(syntax) or written_at
+        with builder.at_end(region, location):
+            kind.desugar(syntax)
+        if not all(isinstance(operand, Value) for operand in syntax.operands):
+            raise ParseError(f"'{syntax.name}' takes values; make one with a constant op")
+        if syntax.indices is not None:
+            if not kind.is_indexed:
+                raise ParseError(f"'{syntax.name}' takes no indices")
+            syntax.attributes["index"], references = IndexMap.over_leaves(*syntax.indices)
+            if any(isinstance(reference, int) for reference in references):
+                raise ParseError("an index names values with %, as in %i")
+            syntax.operands += [self.value(reference.name) for reference in references]
+        op = kind(syntax.operands, syntax.attributes, location=location)
+        if kind is UnregisteredOp:
+            op.name = syntax.name
+        region.insert(op)
+        return op
+
+    def unregistered(self, syntax: OpSyntax) -> type[Op]:
+        dialect = syntax.name.partition(".")[0]
+        is_foreign = "." in syntax.name and not any(n.startswith(f"{dialect}.") for n in OPS)
+        if is_foreign and self.allow_unregistered:
+            return UnregisteredOp
+        same_name = [name for name in OPS if name.partition(".")[2] == syntax.name.split(".")[-1]]
+        names = [*OPS, *(op.short_name for op in OPS.values() if op.short_name)]
+        hint = suggestion(syntax.name, same_name) or suggestion(syntax.name, names)
+        error = ParseError(f"unknown op '{syntax.name}'{hint}")
+        if is_foreign and syntax.token.type == "STRING":
+            error.note("--allow-unregistered-dialect accepts ops of other dialects")
+        raise error
+
+    @staticmethod
+    def take_symbol(kind: type[Op], syntax: OpSyntax, name: str) -> None:
+        for field in kind.attribute_fields.values():
+            if field.kind.accepts in (SYMBOL.accepts, SYMBOL_NAME.accepts):
+                syntax.attributes[field.name] = SymbolRef(name) if field.kind is SYMBOL else name
+                return
+        raise ParseError(f"'{syntax.name}' takes no symbol")
+
+    def complete(self, op: Op, syntax: OpSyntax) -> None:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            op.fail(f"is nested more than {MAX_NESTING} deep")
+        if syntax.regions and not isinstance(op, UnregisteredOp):
+            check_fields(op)
+        outer_values = self.values
+        if op.is_isolated:
+            self.values = {}
+        for region in syntax.regions:
+            self.read_region(op, region)
+        self.values = outer_values
+        self.read_referenced_symbols(op)
+        self.depth -= 1
+        self.check_operand_types(op, syntax)
+        names = defined_names(syntax.results) if syntax.results else []
+        if names or syntax.operand_types is not None or isinstance(op, UnregisteredOp):
+            op.results = [Value(type_, op) for type_ in syntax.types or ()]
+        op.finish_parsing()
+        inferred = op.checked_types()
+        if op.results:
+            check_declared_types(op, inferred)
+        else:
+            op.results = [Value(type_, op) for type_ in inferred]
+        if names and len(names) != len(op.results):
+            op.fail(f"has {plural(len(op.results), 'result')}, but {len(names)} named")
+        for name, result in zip(names, op.results, strict=False):
+            self.define(name, result)
+
+    def read_referenced_symbols(self, op: Op) -> None:
+        """A callee that leaves its result types out must be read before its caller goes on."""
+        for value in op.attributes.values():
+            if isinstance(value, SymbolRef):
+                callee = module_of(op).find(value)
+                if callee in self.unread and self.unread[callee].infers_signature:
+                    self.complete(callee, self.unread.pop(callee))
+
+    def check_operand_types(self, op: Op, syntax: OpSyntax) -> None:
+        written = syntax.operand_types
+        if written is None and op.is_terminator:
+            written = syntax.types
+        if written is None:
+            return
+        if len(written) != len(op.operands):
+            op.fail(f"has {plural(len(op.operands), 'operand')} but {plural(len(written), 'type')}")
+        for operand, type_ in zip(op.operands, written, strict=True):
+            if not compatible(operand.type, type_):
+                op.fail(f"is given {operand.type} where its signature says {type_}")
+
+    def read_region(self, op: Op, syntax: RegionSyntax) -> None:
+        implied = [] if isinstance(op, UnregisteredOp) else op.argument_types(len(op.regions))
+        region = Region()
+        region.op = op
+        op.regions.append(region)
+        known = len(self.values)
+        for position, argument in enumerate(syntax.arguments):
+            type_ = argument.type or next(iter((implied or [])[position:]), None)
+            if type_ is None:
+                raise ParseError(f"{argument.name} needs a type", self.locate(argument.name))
+            self.define(argument.name, region.add_argument(type_))
+        for each in syntax.ops:
+            self.read_op(each, region)
+        if isinstance(op, Module):
+            for symbol in region:
+                if symbol in self.unread:
+                    self.complete(symbol, self.unread.pop(symbol))
+        while len(self.values) > known:
+            self.values.popitem()
+
+    def define(self, name: Token, value: Value) -> None:
+        if name in self.values:
+            raise ParseError(f"{name} is already defined", self.locate(name))
+        self.values[str(name)] = value
+        if not name[1].isdigit():
+            value.name = name[1:].replace("#", "_")
+
+    def value(self, name: Token) -> Value:
+        if name not in self.values:
+            message = f"use of undefined value {name}{suggestion(name, self.values)}"
+            raise ParseError(message, self.locate(name))
+        return self.values[name]
+
+    def explicit_location(self, syntax: OpSyntax) -> Location | None:
+        location = syntax.location
+        for _ in range(MAX_NESTING):
+            if not isinstance(location, str):
+                break
+            location = self.aliases.get(location)
+        return location if isinstance(location, Location) else None
+
+    def without_aliases(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self.without_aliases(item) for name, item in value.items()}
+        if isinstance(value, tuple):
+            return tuple(map(self.without_aliases, value))
+        return self.aliases.get(value.name, value) if isinstance(value, DialectAttribute) else value

@@ -1,0 +1,128 @@
+"""Checks that IR is well formed: each op against its declaration, and each use against its value."""
+
+from collections.abc import Iterable
+
+from irc.ir.attributes import IndexMap
+from irc.ir.core import Op, UnregisteredOp, Value
+from irc.ir.declaration import REQUIRED, Operand, Operands, plain
+from irc.ir.diagnostics import Error, plural, suggestion
+from irc.ir.types import ScalarType, Type, compatible
+
+
+def verify(op: Op) -> None:
+    _verify(op, set(op.inputs()) if op.parent and not op.is_isolated else set())
+
+
+def _verify(op: Op, visible: set[Value]) -> None:
+    for operand in op.operands:
+        if operand not in visible:
+            op.fail(f"uses {operand}, which is not defined before it")
+    if op.is_terminator and op.next:
+        op.fail("must be the last op of its region")
+    check_declared_types(op, infer_checked(op))
+    if op.is_isolated:
+        visible = set()
+    for region in op.regions:
+        defined = list(region.arguments)
+        visible.update(defined)
+        for inner in region:
+            _verify(inner, visible)
+            visible.update(inner.results)
+            defined += inner.results
+        visible.difference_update(defined)
+    try:
+        op.verify()
+    except Error as error:
+        error.location = error.location or op.location
+        raise
+
+
+def check_declared_types(op: Op, inferred: list[Type]) -> None:
+    if len(inferred) != len(op.results):
+        op.fail(f"has {plural(len(inferred), 'result')}, not {len(op.results)}")
+    for result, type_ in zip(op.results, inferred, strict=True):
+        if not compatible(result.type, type_):
+            op.fail(f"gives {type_}, but its result is declared as {result.type}")
+
+
+def infer_checked(op: Op) -> list[Type]:
+    """The result types of an op, once it has been checked against its declaration."""
+    try:
+        if not isinstance(op, UnregisteredOp):
+            check_fields(op)
+            _check_regions(op)
+        inferred = op.infer()
+    except Error as error:
+        error.location = error.location or op.location
+        raise
+    return [inferred] if isinstance(inferred, Type) else list(inferred)
+
+
+def check_fields(op: Op) -> None:
+    _check_attributes(op)
+    _check_operands(op)
+
+
+def _check_attributes(op: Op) -> None:
+    fields = op.attribute_fields
+    for name, value in op.attributes.items():
+        if name in fields:
+            if not fields[name].kind.accepts(plain(value)):
+                op.fail(f"needs {fields[name].kind.description} for '{name}'")
+        elif "." not in name and not (name == "index" and op.is_indexed):
+            op.fail(f"has no attribute '{name}'{suggestion(name, fields)}")
+    for name, field in fields.items():
+        if field.default is REQUIRED and name not in op.attributes:
+            op.fail(f"needs the attribute '{name}', {field.kind.description}")
+
+
+def _check_operands(op: Op) -> None:
+    if op.is_indexed:
+        index = op.attributes.get("index")
+        if not isinstance(index, IndexMap) or index.arity > len(op.operands):
+            op.fail("needs indices, as in %x[%i]")
+        for operand in op.operands[len(op.declared_operands) :]:
+            if not (isinstance(operand.type, ScalarType) and operand.type.is_integer):
+                op.fail(f"needs integer indices, but {operand} is {operand.type}")
+    fields, count = op.operand_fields, len(op.declared_operands)
+    fewest = sum(isinstance(field, Operand) for field in fields)
+    is_open = any(isinstance(field, Operands) for field in fields)
+    if count < fewest or (count > len(fields) and not is_open):
+        wanted = plural(fewest, "operand")
+        if fewest < len(fields):
+            wanted = f"at least {wanted}" if is_open else f"{fewest} or {len(fields)} operands"
+        names = f" ({', '.join(field.name for field in fields)})" if fields else ""
+        op.fail(f"takes {wanted}{names}, not {count}")
+    for field in fields:
+        for operand in field.values(op):
+            if not isinstance(operand.type, field.accepts):
+                kinds = field.accepts if isinstance(field.accepts, tuple) else (field.accepts,)
+                wanted = " or ".join(kind.__name__.removesuffix("Type").lower() for kind in kinds)
+                op.fail(f"needs a {wanted} for '{field.name}', not {operand.type}")
+
+
+def _check_regions(op: Op) -> None:
+    fields = op.region_fields
+    if not sum(not field.optional for field in fields) <= len(op.regions) <= len(fields):
+        op.fail(f"takes {plural(len(fields), 'region')}, not {len(op.regions)}")
+    for position, region in enumerate(op.regions):
+        wanted, given = op.argument_types(position), [each.type for each in region.arguments]
+        if wanted is not None and not all_compatible(list(wanted), given):
+            name = fields[position].name
+            op.fail(f"needs its {name} to take {format_types(wanted)}, not {format_types(given)}")
+
+
+def all_compatible(left: list[Type], right: list[Type]) -> bool:
+    return len(left) == len(right) and all(map(compatible, left, right))
+
+
+def format_types(types: Iterable[Type]) -> str:
+    return f"({', '.join(map(str, types))})"
+
+
+def check_yield(op: Op, position: int, wanted: list[Type]) -> None:
+    """Fails unless a region of `op` yields values of the `wanted` types."""
+    given = [value.type for value in op.regions[position].yielded]
+    if not all_compatible(wanted, given):
+        name = op.region_fields[position].name
+        op.fail(f"needs its {name} to yield {format_types(wanted)}, not {format_types(given)}")

@@ -1,0 +1,1 @@
+"""Passes on tensor values: shapes, calls, algebra, gradients and training steps."""

@@ -1,0 +1,1 @@
+"""Passes that make kernels, fuse them and schedule them."""

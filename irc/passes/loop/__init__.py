@@ -1,0 +1,1 @@
+"""Passes that make loops on buffers, and get them ready for C."""

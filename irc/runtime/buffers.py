@@ -1,0 +1,51 @@
+"""Arrays that compiled code can read and write, with their pointers ready."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import cffi
+import numpy as np
+
+from irc.ir.types import Array, ShapedType
+
+ALIGNMENT = 64
+_SMALLEST_ALIGNED_BYTES = 4096
+
+ffi = cffi.FFI()
+
+
+class Buffer:
+    """A row-major array in the machine's byte order."""
+
+    __slots__ = ("array", "pointer")
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        # bf16 is no part of the buffer protocol.
+        self.pointer: Any = ffi.from_buffer(array.view("u2") if array.itemsize == 2 else array)
+
+    @staticmethod
+    def of(array: Array) -> Buffer:
+        """Shares the array's memory if its layout allows."""
+        return Buffer(np.require(array, array.dtype.newbyteorder("="), "CAE"))
+
+    @staticmethod
+    def copy_of(array: Array) -> Buffer:
+        buffer = Buffer.empty(array.shape, array.dtype.newbyteorder("="))
+        buffer.array[...] = array
+        return buffer
+
+    @staticmethod
+    def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+        """A large buffer starts on a cache line, so that no vector straddles two."""
+        size = math.prod(shape) * dtype.itemsize
+        if size < _SMALLEST_ALIGNED_BYTES:
+            return Buffer(np.empty(shape, dtype))
+        memory = np.empty(size + ALIGNMENT, np.uint8)
+        return Buffer(np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT))
+
+    @staticmethod
+    def for_type(type_: ShapedType) -> Buffer:
+        return Buffer.empty(type_.static_shape, type_.element.dtype)
