@@ -16,7 +16,7 @@ class Composite(Op):
     """A subclass defines `expand`. Types, evaluation, gradients and code all follow from it."""
 
     def expand(self) -> Value | Sequence[Value]:
-        """Builds the op's meaning from its operands. It calls `fail` on operands that do not fit."""
+        """Builds the op's meaning from its operands. It calls `fail` if they do not fit."""
         raise NotImplementedError
 
     def unranked_elements(self) -> Sequence[ScalarType]:

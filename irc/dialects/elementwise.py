@@ -81,7 +81,7 @@ def _class_for(name: str, operands: Sequence[Value | float]) -> type[Op]:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape | None:
-    """The Array API's broadcasting, or None if the shapes clash. An unknown size never stretches."""
+    """Array API broadcasting, or None if the shapes clash. An unknown size never stretches."""
     result = []
     for sizes in zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1):
         common = sizes[0]

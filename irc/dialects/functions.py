@@ -76,7 +76,7 @@ fma = ElementwiseFunction(
     (lambda g, r, x, y, z: g * y, lambda g, r, x, y, z: g * x, lambda g, r, x, y, z: g),
     "fma_{type}({0}, {1}, {2})",
 )  # fmt: skip
-where = ElementwiseFunction(
+where: ElementwiseFunction = ElementwiseFunction(
     "where", 3, ALL, np.where,
     (None, lambda g, r, c, x, y: where(c, g, 0), lambda g, r, c, x, y: where(c, 0, g)),
     "where_{type}({0}, {1}, {2})",
@@ -91,12 +91,12 @@ reciprocal = _defined_as(
 
 
 def _comparison(name: str, numpy: Callable[..., Any], symbol: str) -> ElementwiseFunction:
-    function: ElementwiseFunction = ElementwiseFunction(
+    compare: ElementwiseFunction = ElementwiseFunction(
         name, 2, ALL, numpy, (None, None), f"{{0}} {symbol} {{1}}",
-        _on_i1(lambda x, y: function(astype(x, i32), astype(y, i32))),
+        _on_i1(lambda x, y: compare(astype(x, i32), astype(y, i32))),
         is_predicate=True, is_commutative=symbol in ("==", "!="),
     )  # fmt: skip
-    return function
+    return compare
 
 
 def _predicate(name: str, numpy: Callable[..., Any], expansion: Rule) -> ElementwiseFunction:
@@ -159,12 +159,13 @@ def _shift(name: str, numpy: Callable[..., Any], symbol: str) -> ElementwiseFunc
         if known is not None and 0 <= known < bits:
             return None
         is_narrow = bitcast(count, integer_type(bits, signed=False)) < bits
-        fill = function(x, bits - 1) if symbol == ">>" and x.element.kind == "i" else 0
-        return where(is_narrow, function(x, count & (bits - 1)), fill)
+        fill = shift(x, bits - 1) if symbol == ">>" and x.element.kind == "i" else 0
+        return where(is_narrow, shift(x, count & (bits - 1)), fill)
 
     c = f"{{0}} {symbol} {{1}}"
-    function = ElementwiseFunction(name, 2, INTEGERS, numpy, (None, None), c, expansion)
-    return function
+    shift: ElementwiseFunction
+    shift = ElementwiseFunction(name, 2, INTEGERS, numpy, (None, None), c, expansion)
+    return shift
 
 
 bitwise_and = _bitwise("bitwise_and", np.bitwise_and, "&", BITS)
@@ -209,7 +210,7 @@ def _floor(x: Value) -> Value:
 
 
 abs_ = _defined_as("abs", NUMBERS, np.abs, _abs, lambda g, r, x: g * sign(x))
-sign = _defined_as("sign", NUMBERS, np.sign, _sign, None, cost=4)
+sign: ElementwiseFunction = _defined_as("sign", NUMBERS, np.sign, _sign, None, cost=4)
 copysign = _defined_as(
     "copysign", FLOATS, np.copysign, _copysign, lambda g, r, x, y: g * sign(x) * sign(r), None
 )
@@ -319,7 +320,7 @@ rsqrt = _defined_as(
     "rsqrt", FLOATS, lambda x: 1 / np.sqrt(x), lambda x: 1 / sqrt(x),
     lambda g, r, x: g * -0.5 * (r * r * r), cost=18,
 )  # fmt: skip
-pow_ = ElementwiseFunction(
+pow_: ElementwiseFunction = ElementwiseFunction(
     "pow", 2, NUMBERS, _numpy_pow,
     (
         lambda g, r, x, y: g * y * pow_(x, where(equal(y, 0), 1, y - 1)),
@@ -336,7 +337,7 @@ logaddexp = _defined_as(
 )  # fmt: skip
 exp = _libm("exp", np.exp, lambda g, r, x: g * r)
 expm1 = _libm("expm1", np.expm1, lambda g, r, x: g * exp(x))
-log = _libm("log", np.log, lambda g, r, x: g / x)
+log: ElementwiseFunction = _libm("log", np.log, lambda g, r, x: g / x)
 log1p = _libm("log1p", np.log1p, lambda g, r, x: g / (x + 1))
 log2 = _libm("log2", np.log2, lambda g, r, x: g / (x * math.log(2)))
 log10 = _libm("log10", np.log10, lambda g, r, x: g / (x * math.log(10)))
@@ -349,7 +350,7 @@ erfc = _libm("erfc", _from_math(math.erfc), lambda g, r, x: g * (-2 / math.pi**0
 # Trigonometry.
 
 sin = _libm("sin", np.sin, lambda g, r, x: g * cos(x))
-cos = _libm("cos", np.cos, lambda g, r, x: -g * sin(x))
+cos: ElementwiseFunction = _libm("cos", np.cos, lambda g, r, x: -g * sin(x))
 tan = _libm("tan", np.tan, lambda g, r, x: g * (1 + r * r))
 asin = _libm("asin", np.arcsin, lambda g, r, x: g * rsqrt(1 - x * x))
 acos = _libm("acos", np.arccos, lambda g, r, x: -g * rsqrt(1 - x * x))
@@ -361,7 +362,7 @@ atan2 = _libm(
     lambda g, r, x, y: -g * x / (x * x + y * y),
 )
 sinh = _libm("sinh", np.sinh, lambda g, r, x: g * cosh(x))
-cosh = _libm("cosh", np.cosh, lambda g, r, x: g * sinh(x))
+cosh: ElementwiseFunction = _libm("cosh", np.cosh, lambda g, r, x: g * sinh(x))
 tanh = _libm("tanh", np.tanh, lambda g, r, x: g * (1 - r * r))
 asinh = _libm("asinh", np.arcsinh, lambda g, r, x: g * rsqrt(x * x + 1))
 acosh = _libm("acosh", np.arccosh, lambda g, r, x: g * rsqrt(x * x - 1))

@@ -1,4 +1,4 @@
-"""Evaluation with NumPy: the eager mode, the constant folder, and the reference for compiled code."""
+"""Evaluation with NumPy: eager mode, constant folder, and reference for compiled code."""
 
 from irc.interpreter import graph, kernel, loop
 from irc.interpreter.machine import Interpreter

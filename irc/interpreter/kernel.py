@@ -32,7 +32,7 @@ def _nests_around(op: Op) -> list[kernel.Nest]:
 
 @handles(kernel.Generic)
 def _generic(interpreter: Interpreter, op: kernel.Generic) -> list[Array]:
-    """All of the kernel's own axes lie along the last array axis; each reduction adds one before."""
+    """The kernel's own points lie along the last array axis; each reduction adds one before."""
     values = interpreter.values
     results = {store: [values[each].copy() for each in store.destinations] for store in op.stores}
     reductions = [each for each in op.body.walk() if isinstance(each, kernel.Reduce)]

@@ -36,7 +36,7 @@ def handles(kind: type[Op]) -> Callable[[AnyHandler], AnyHandler]:
 
 
 @cache
-def _handler_for(kind: type[Op]) -> Handler:
+def _handler_for(kind: type) -> Handler:
     def evaluate_itself(interpreter: Interpreter, op: Any, *operands: Array) -> Any:
         if not hasattr(op, "evaluate"):
             op.fail("cannot be run")
@@ -85,8 +85,9 @@ class Interpreter:
 
     def execute(self, op: Op) -> None:
         values = self.values
+        kind: type = type(op)
         try:
-            results = _handler_for(type(op))(self, op, *[values[x] for x in op.declared_operands])
+            results = _handler_for(kind)(self, op, *[values[x] for x in op.declared_operands])
         except Error as error:
             error.location = error.location or op.location
             raise

@@ -100,7 +100,7 @@ def _nested_shape(text: str) -> tuple[int, ...]:
     import json
 
     try:
-        return np.shape(json.loads(re.sub(r"[^\s,\[\]]+", "0", text) or "[]"))
+        return tuple(np.shape(json.loads(re.sub(r"[^\s,\[\]]+", "0", text) or "[]")))
     except (ValueError, RecursionError):
         raise Error("dense elements must be one number, or nested lists of equal lengths") from None
 

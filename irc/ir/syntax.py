@@ -241,7 +241,7 @@ class SyntaxBuilder(Transformer[Token, Any]):
         return value if type_ is None or type_ in (i64, f64) else TypedNumber(value, type_)
 
     def boolean(self, token: Token) -> bool:
-        return token == "true"
+        return str(token) == "true"
 
     def string(self, token: Token) -> str:
         return literals.unquote(token)

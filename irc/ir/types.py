@@ -60,9 +60,7 @@ class ScalarType(Type):
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         if self.name == "bf16":
-            import ml_dtypes
-
-            return np.dtype(ml_dtypes.bfloat16)
+            import ml_dtypes  # noqa: F401  It teaches NumPy the name.
         return np.dtype(self.numpy_name)
 
     @property

@@ -1,4 +1,4 @@
-"""Checks that IR is well formed: each op against its declaration, and each use against its value."""
+"""Checks that IR is well formed: each op against its declaration, each use against its value."""
 
 from collections.abc import Iterable
 

@@ -13,7 +13,7 @@ from irc.ir.types import Array, ShapedType
 ALIGNMENT = 64
 _SMALLEST_ALIGNED_BYTES = 4096
 
-ffi = cffi.FFI()
+ffi: Any = cffi.FFI()
 
 
 class Buffer:
@@ -29,7 +29,7 @@ class Buffer:
     @staticmethod
     def of(array: Array) -> Buffer:
         """Shares the array's memory if its layout allows."""
-        return Buffer(np.require(array, array.dtype.newbyteorder("="), "CAE"))
+        return Buffer(np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"]))
 
     @staticmethod
     def copy_of(array: Array) -> Buffer:

@@ -69,7 +69,7 @@ class DynamicSlice(_Window, name="graph.dynamic_slice"):
 
     def evaluate(self, *operands: Array) -> Array:
         x, *offsets = operands
-        return x[(*self.box(x, known(self, self.sizes), offsets), ...)]
+        return np.asarray(x[self.box(x, known(self, self.sizes), offsets)])
 
 
 class UpdateSlice(_Window, name="graph.update_slice"):
@@ -192,7 +192,7 @@ class Scatter(Indexing, Combining, name="graph.scatter"):
         return self.operands[2 * self.count :]
 
     def argument_types(self, region: int) -> list[Type]:
-        return [scalar_tensor(target.element) for target in self.targets] * 2
+        return [scalar_tensor(target.element) for target in self.targets * 2]
 
     def result_elements(self) -> list[ScalarType]:
         if not self.index_tensors:

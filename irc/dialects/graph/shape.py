@@ -238,11 +238,11 @@ class Slice(Primitive, name="graph.slice"):
 
     def evaluate(self, *operands: Array) -> Array:
         spans = map(slice, known(self, self.start), known(self, self.stop), self.steps)
-        return operands[0][(*spans, ...)]
+        return np.asarray(operands[0][tuple(spans)])
 
 
 class Pad(Primitive, name="graph.pad"):
-    """Puts `low` copies of `fill` before each axis, `high` after, and `interior` between elements."""
+    """Puts `low` copies of `fill` before each axis, `high` after, and `interior` in each gap."""
 
     x = Operand()
     fill = Operand()
