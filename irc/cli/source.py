@@ -1,0 +1,59 @@
+"""What every command starts from: a file, an entry function, its inputs and its weights."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable
+
+from irc.frontend.loading import parse
+from irc.ir import Error, Location, Module
+from irc.ir.files import read_text
+
+
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", default="-", metavar="FILE", help="IR text, or - for standard input"
+    )
+    parser.add_argument(
+        "--entry", metavar="NAME", help="the function (default: main, or the only one)"
+    )
+    parser.add_argument(
+        "--input",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="X",
+        help="[name=] and a .npy, .npz, .safetensors or IDX file, a literal such as "
+        "2x2xf32=1,2,3,4, or a type such as 64x784xf32 where no data is needed",
+    )
+    parser.add_argument("--weights", metavar="W", help="a safetensors file with the variables")
+    parser.add_argument("--seed", type=int, metavar="N", help="seeds all that is random")
+    parser.add_argument(
+        "--allow-unregistered-dialect",
+        action="store_true",
+        help="accept ops of other dialects, in the generic form",
+    )
+
+
+def read_source(arguments: argparse.Namespace) -> tuple[str, str]:
+    """The text, and the name that errors call it by."""
+    if arguments.file != "-":
+        return read_text(arguments.file), arguments.file
+    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"), "<stdin>"
+
+
+def read_module(arguments: argparse.Namespace) -> Module:
+    return parse(*read_source(arguments), arguments.allow_unregistered_dialect)
+
+
+def check_output(output: str, inputs: Iterable[str | None]) -> None:
+    """Fails now, rather than after the work, if `output` cannot be written or is an input."""
+    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
+        problem = "it is a folder" if os.path.isdir(output) else "its folder does not exist"
+        raise Error(f"cannot write the output: {problem}", Location(output))
+    for each in filter(None, inputs):
+        for path in (each, each.partition("=")[2]):
+            if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
+                raise Error("the output would overwrite an input", Location(output))

@@ -1,0 +1,98 @@
+"""Reading and writing files so that failures name the file, and never cost the old contents."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from irc.ir.diagnostics import Error, Location
+from irc.ir.types import Array, bf16
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def file_error(error: Exception, path: PathLike | None = None) -> Error:
+    reason = getattr(error, "strerror", None) or str(error)
+    name = getattr(error, "filename", None) if path is None else path
+    return Error(reason[:1].lower() + reason[1:], Location(str(name or "")))
+
+
+def read_text(path: PathLike) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise file_error(error, path) from None
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Gives a path to write, which takes the place of `path` only if all goes well."""
+    try:
+        # A device or a pipe has no old contents, and must stay what it is.
+        if os.path.exists(path) and not os.path.isfile(path):
+            with tempfile.TemporaryDirectory() as folder, open(path, "wb") as stream:
+                yield (draft := Path(folder, "draft"))
+                stream.write(draft.read_bytes())
+            return
+        target = Path(path).resolve()
+        with tempfile.TemporaryDirectory(prefix=".irc-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            draft.touch()
+            mode = (target if target.exists() else draft).stat().st_mode
+            yield draft
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
+            draft.chmod(mode)
+            draft.replace(target)
+    except OSError as error:
+        raise file_error(error, path) from None
+
+
+@contextmanager
+def _safetensors_errors(path: PathLike, doing: str) -> Iterator[None]:
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except OSError as error:
+        raise file_error(error, path) from None
+    except (SafetensorError, TypeError, AttributeError) as error:
+        raise Error(f"cannot {doing} it as safetensors: {error}", Location(str(path))) from None
+
+
+def read_metadata(path: PathLike) -> dict[str, str]:
+    from safetensors import safe_open
+
+    with _safetensors_errors(path, "read"):
+        open(path, "rb").close()  # Python's error says more than the library's.
+        with safe_open(path, "np") as file:
+            return file.metadata() or {}
+
+
+def read_tensors(path: PathLike) -> dict[str, Array]:
+    from safetensors import safe_open
+
+    with _safetensors_errors(path, "read"):
+        open(path, "rb").close()
+        with safe_open(path, "np") as file:
+            names = file.keys()
+            if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
+                _ = bf16.dtype  # It teaches NumPy the type.
+            return {name: file.get_tensor(name) for name in names}
+
+
+def write_tensors(
+    path: PathLike, tensors: Mapping[str, Array], metadata: dict[str, str] | None = None
+) -> None:
+    from safetensors.numpy import save_file
+
+    # The library writes an array's memory as it lies, whatever its strides.
+    dense = {str(name): np.asarray(array, order="C") for name, array in tensors.items()}
+    with replacing(path) as draft, _safetensors_errors(path, "write"):
+        save_file(dense, draft, metadata)

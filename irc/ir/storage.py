@@ -1,0 +1,110 @@
+"""A module on disk: `x.mlir`, and its large tensors in `x.safetensors`, which the text names.
+
+graph.variable @w {init = #irc.stored<"x.safetensors", "w"> : tensor<784x10xf32>}
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from irc.ir.attributes import DenseElements, DialectAttribute
+from irc.ir.core import Op
+from irc.ir.diagnostics import Error, Location
+from irc.ir.files import PathLike, read_metadata, read_tensors, replacing, write_tensors
+from irc.ir.literals import quote, unquote
+from irc.ir.module import Module, symbol_name
+from irc.ir.printer import PrintOptions, print_ir
+from irc.ir.types import Array, type_of
+
+STORED = "#irc.stored"
+MODULE_KEY = "irc.module"
+"""In a safetensors file's metadata: the file is one half of a saved module."""
+
+_LARGEST_INLINE_COUNT = 100
+_REFERENCE = re.compile(r'\s*("(?:[^"\\]|\\.)*")\s*,\s*("(?:[^"\\]|\\.)*")\s*')
+
+
+def save_module(module: Module, path: PathLike, options: PrintOptions | None = None) -> None:
+    path, module = Path(path), module.copy()
+    companion = path.with_suffix(".safetensors") if path.name else path
+    tensors: dict[str, Array] = {}
+    # Variables keep their names, so that the file also serves as weights.
+    symbols = {symbol_name(op) for op in module.body}
+
+    def store(op: Op, value: Any) -> Any:
+        if not isinstance(value, DenseElements) or value.array.size <= _LARGEST_INLINE_COUNT:
+            return value
+        if value.splat is not None:
+            return value
+        name = symbol_name(op) or f"irc.constant.{len(tensors)}"
+        while name in tensors or (name in symbols and name != symbol_name(op)):
+            name += "_"
+        tensors[name] = value.array
+        return DialectAttribute(STORED, f"{quote(companion.name)}, {quote(name)}", value.type)
+
+    is_file = path.is_file() or not path.exists()
+    if is_file and (options is None or options.elide_larger_than is None):
+        _map_attributes(module, store)
+    if tensors and companion == path:
+        raise Error("the text of a module needs another suffix, such as .mlir", Location(str(path)))
+    with replacing(path) as draft:
+        draft.write_text(print_ir(module, options) + "\n", encoding="utf-8")
+        if tensors:
+            _write_companion(companion, tensors)
+
+
+def _write_companion(path: Path, tensors: dict[str, Array]) -> None:
+    if not path.exists() or MODULE_KEY in read_metadata(path):
+        return write_tensors(path, tensors, {MODULE_KEY: "1"})
+    present = {name: DenseElements(array) for name, array in read_tensors(path).items()}
+    if any(present.get(name) != DenseElements(array) for name, array in tensors.items()):
+        message = "saving the module would overwrite these other tensors; choose another name"
+        raise Error(message, Location(str(path)))
+
+
+def load_stored(module: Module, folder: Path) -> None:
+    """Replaces each reference to a stored tensor by its elements."""
+
+    @cache
+    def tensors_of(file: str) -> dict[str, Array]:
+        # Only the name is checked: the user's own links, as in a download cache, may lead anywhere.
+        if Path(file).anchor or ".." in Path(file).parts or "\0" in file:
+            raise Error(f"'{file}' is not in the module's folder")
+        return read_tensors(folder / file)
+
+    def load(op: Op, value: Any) -> Any:
+        if not isinstance(value, DialectAttribute) or value.name != STORED:
+            return value
+        try:
+            reference = _REFERENCE.fullmatch(value.body or "")
+            if reference is None or value.type is None:
+                raise Error(f'a stored tensor is written {STORED}<"file", "name"> : tensor<...>')
+            file, name = map(unquote, reference.groups())
+            array = tensors_of(file).get(name)
+            if array is None:
+                raise Error(f"{file} has no tensor '{name}'")
+            if type_of(array) != value.type:
+                raise Error(f"'{name}' in {file} is {type_of(array)}, not {value.type}")
+        except Error as error:
+            place = f"{error.location}: " if error.location else ""
+            raise Error(place + error.message, op.location) from None
+        return DenseElements(array)
+
+    _map_attributes(module, load)
+
+
+def _map_attributes(module: Module, change: Callable[[Op, Any], Any]) -> None:
+    def visit(op: Op, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: visit(op, item) for name, item in value.items()}
+        if isinstance(value, tuple):
+            return tuple(map(partial(visit, op), value))
+        return change(op, value)
+
+    for op in module.walk():
+        if op.attributes:
+            op.attributes = visit(op, op.attributes)
