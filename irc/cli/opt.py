@@ -14,10 +14,9 @@ from collections.abc import Iterator
 from irc.cli.dumps import add_dump_arguments, pass_manager
 from irc.cli.expectations import unmet_expectations
 from irc.cli.parser import CommandParser
-from irc.cli.source import add_source_arguments, check_output, read_source
+from irc.cli.source import add_source_arguments, check_output, read_source, write_text
 from irc.frontend.loading import parse
 from irc.ir import Error, Module, Pass, PassManager
-from irc.ir.files import replacing
 from irc.ir.printer import print_ir
 from irc.ir.storage import save_module
 
@@ -94,9 +93,11 @@ def _transform(
 ) -> Module:
     module = parse(text, file, arguments.allow_unregistered_dialect)
     if arguments.entry or arguments.input or arguments.weights or arguments.seed is not None:
-        from irc.cli.entry import apply_source_arguments
+        from irc.cli.entry import embed_values, specialize_entry
 
-        apply_source_arguments(module, arguments)
+        embed_values(module, arguments)
+        if arguments.entry or arguments.input:
+            specialize_entry(module, arguments)
     manager.run(module, passes)
     return module
 
@@ -105,8 +106,4 @@ def _write(modules: list[Module], output: str, manager: PassManager) -> None:
     if output != "-" and len(modules) == 1:
         return save_module(modules[0], output, manager.print_options)
     text = f"{_SEPARATOR}\n".join(f"{print_ir(each, manager.print_options)}\n" for each in modules)
-    if output == "-":
-        sys.stdout.write(text)
-    else:
-        with replacing(output) as draft:
-            draft.write_text(text, encoding="utf-8")
+    write_text(text, output)

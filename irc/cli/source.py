@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from irc.frontend.loading import parse
 from irc.ir import Error, Location, Module
-from irc.ir.files import read_text
+from irc.ir.files import read_text, replacing
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,10 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         "file", nargs="?", default="-", metavar="FILE", help="IR text, or - for standard input"
     )
     parser.add_argument(
-        "--entry", metavar="NAME", help="the function (default: main, or the only one)"
+        "--entry",
+        type=symbol,
+        metavar="NAME",
+        help="the function (default: main, or the only one)",
     )
     parser.add_argument(
         "--input",
@@ -29,7 +32,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         "2x2xf32=1,2,3,4, or a type such as 64x784xf32 where no data is needed",
     )
     parser.add_argument("--weights", metavar="W", help="a safetensors file with the variables")
-    parser.add_argument("--seed", type=int, metavar="N", help="seeds all that is random")
+    parser.add_argument("--seed", type=seed, metavar="N", help="seeds all that is random")
     parser.add_argument(
         "--allow-unregistered-dialect",
         action="store_true",
@@ -37,10 +40,28 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_backend_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--backend", default="c", choices=["c", "interpreter"], help="what runs it (default: c)"
+    )
+
+
+def symbol(text: str) -> str:
+    return text.removeprefix("@")
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**63:
+        raise ValueError(text)
+    return int(text)
+
+
 def read_source(arguments: argparse.Namespace) -> tuple[str, str]:
     """The text, and the name that errors call it by."""
     if arguments.file != "-":
         return read_text(arguments.file), arguments.file
+    if sys.stdin.isatty():
+        print("reading IR from standard input; end it with Ctrl-D", file=sys.stderr)
     return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"), "<stdin>"
 
 
@@ -57,3 +78,11 @@ def check_output(output: str, inputs: Iterable[str | None]) -> None:
         for path in (each, each.partition("=")[2]):
             if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
                 raise Error("the output would overwrite an input", Location(output))
+
+
+def write_text(text: str, output: str) -> None:
+    if output == "-":
+        sys.stdout.write(text)
+    else:
+        with replacing(output) as draft:
+            draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,93 @@
+"""Compiles a function, calls it, and prints or saves its results.
+
+irc run add.mlir --input 2x2xf32=1,2,3,4 --input 2x2xf32=5,6,7,8
+irc run model.mlir --entry predict --weights weights.safetensors --input x.npy -o scores.npy
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from irc.cli.dumps import add_dump_arguments, pass_manager
+from irc.cli.source import add_backend_argument, add_source_arguments, check_output, read_module
+from irc.dialects.func import Function, entry_function
+from irc.dialects.graph.initializers import is_random
+from irc.dialects.graph.variables import Variable
+from irc.frontend.compiled import Compiled, weights
+from irc.frontend.data import fitted_array, read_inputs
+from irc.frontend.data_files import check_format, write_arrays
+from irc.frontend.data_fitting import Parameters
+from irc.frontend.weights import check_replaceable, save_weights
+from irc.ir import Error, Module
+from irc.ir.types import Array, type_of
+from irc.passes.graph.call_graph import callees_first
+from irc.passes.graph.variable_state import variables_used
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    add_backend_argument(parser)
+    parser.add_argument(
+        "-o", dest="output", metavar="OUT", help="save the results as .npy, .npz or .safetensors"
+    )
+    parser.add_argument(
+        "--save-weights", metavar="W", help="save the variables as the call leaves them"
+    )
+    add_dump_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    module = read_module(arguments)
+    function = entry_function(module, arguments.entry)
+    names = _result_names(function)
+    for output in filter(None, (arguments.output, arguments.save_weights)):
+        check_output(output, [arguments.file, arguments.weights, *arguments.input])
+        check_replaceable(output)
+    if arguments.output:
+        check_format(Path(arguments.output), len(names))
+    if arguments.weights is None and arguments.seed is None:
+        refuse_random_variables(module, function)
+    parameters = Parameters(function)
+    inputs = parameters.require(read_inputs(arguments.input, parameters))
+    arrays = [fitted_array(given, parameters, position) for position, given in enumerate(inputs)]
+    with pass_manager(arguments) as manager:
+        seed = arguments.seed or 0
+        compiled = Compiled(module, arguments.backend, arguments.weights, seed, manager)
+        results = dict(zip(names, compiled[function.sym_name].results(*arrays), strict=True))
+    if arguments.save_weights:
+        save_weights(arguments.save_weights, weights(compiled))
+    if arguments.output:
+        write_arrays(Path(arguments.output), results)
+    else:
+        for name, array in results.items():
+            print(_format(name, array))
+
+
+def refuse_random_variables(module: Module, entry: Function) -> None:
+    used = [module.lookup(p.variable, Variable) for p in entry.input_ports if p.variable]
+    used += [variable for each in callees_first([entry]) for variable in variables_used(each)]
+    for variable in filter(is_random, used):
+        raise Error(
+            f"@{variable.sym_name} has only a random initialiser; give trained values with "
+            "--weights, or ask for random ones with --seed",
+            variable.location,
+        )
+
+
+def _result_names(function: Function) -> Sequence[str]:
+    """The names in the text, where they tell the results apart."""
+    names = [port.name for port in function.output_ports if not port.variable]
+    if all(names) and len(set(names)) == len(names):
+        return list(map(str, names))
+    return [f"result{position}" for position in range(len(names))]
+
+
+def _format(name: str, array: Array) -> str:
+    shown = array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+    text = np.array2string(shown, max_line_width=100, separator=", ", floatmode="unique")
+    gap = "\n" if "\n" in text else " "
+    return f"{name}: {type_of(array)} ={gap}{text}"
