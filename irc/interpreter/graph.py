@@ -7,6 +7,7 @@ import numpy as np
 
 from irc.dialects.composite import Composite
 from irc.dialects.graph.control import Call, Cond, Grad, Scan, While
+from irc.dialects.graph.custom_gradient import CustomGradient
 from irc.dialects.graph.indexing import Scatter
 from irc.dialects.graph.reduction import Cumulative, Reduce, Sort
 from irc.dialects.graph.variables import Assign, Read
@@ -31,6 +32,11 @@ def _call(interpreter: Interpreter, op: Call, *arguments: Array) -> list[Array]:
 @handles(Grad)
 def _grad(interpreter: Interpreter, op: Grad, *arguments: Array) -> None:
     op.fail("must be expanded by --autodiff before it can run")
+
+
+@handles(CustomGradient)
+def _custom_gradient(interpreter: Interpreter, op: CustomGradient, *xs: Array) -> list[Array]:
+    return interpreter.run(op.forward, xs)
 
 
 @handles(Read)

@@ -1,0 +1,177 @@
+"""Gradients of branches and loops, and of ops that bring their own.
+
+The backward region of a branch or loop needs values from the forward one. Those are its residuals,
+and the forward op gains a result for each.
+"""
+
+from collections.abc import Callable, Sequence
+
+from irc.dialects.constant import ConstantOp
+from irc.dialects.functions import add
+from irc.dialects.graph.contraction import Windows
+from irc.dialects.graph.control import Cond, Scan, StopGradient, While
+from irc.dialects.graph.custom_gradient import CustomGradient
+from irc.dialects.graph.shape import (
+    Broadcast,
+    Cast,
+    Iota,
+    Reshape,
+    Reverse,
+    SizeValue,
+    Slice,
+    Transpose,
+    zeros_like,
+)
+from irc.ir import Op, Region, Value, builder
+from irc.ir.types import TensorType
+from irc.passes.graph.autodiff.reverse import Flow, ReverseWalk, step_across, through_expansion
+from irc.passes.graph.autodiff.rules import Gradients
+from irc.passes.graph.regions import (
+    before_yield,
+    build_region,
+    captured_values,
+    dependencies,
+    invariant_ops,
+    replace_uses_in,
+    set_yielded,
+)
+
+_FREE = (ConstantOp, Iota, SizeValue, Broadcast, Cast, Reshape, Reverse, Slice, Transpose, Windows)
+"""Ops that are cheaper to repeat than their results are to keep."""
+
+
+@step_across(While)
+def _while(walk: ReverseWalk, op: While, given: Gradients, inputs: Sequence[Value]) -> Flow:
+    op.fail("cannot be differentiated, because its number of steps is not known; use graph.scan")
+
+
+@step_across(CustomGradient)
+def _custom(
+    walk: ReverseWalk, op: CustomGradient, given: Gradients, inputs: Sequence[Value]
+) -> Flow:
+    own, of_residuals = given[: op.count], given[op.count :]
+    flow: list[tuple[Value, Value | None]] = []
+    if any(of_residuals):
+        flow += through_expansion(walk, op, [*(None for _ in own), *of_residuals], inputs)
+    if any(own):
+        filled = [g or zeros_like(output) for g, output in zip(own, op.outputs, strict=True)]
+        flow += zip(op.operands, build_region(op.backward, op.results + filled), strict=True)
+        if captured := [each for each in captured_values(op.forward) if each in inputs]:
+            flow += _of_captured(walk, op, own, captured)
+    return flow
+
+
+def _of_captured(walk: ReverseWalk, op: CustomGradient, own: Gradients, xs: list[Value]) -> Flow:
+    """A value may be both captured and an operand, and only the first role counts here."""
+
+    def build() -> list[Value]:
+        return build_region(op.forward, [StopGradient.emit(each) for each in op.operands])
+
+    return walk.through(op, build, [*own, *(None for _ in op.results[op.count :])], xs)
+
+
+@step_across(Cond)
+def _cond(walk: ReverseWalk, op: Cond, given: Gradients, inputs: Sequence[Value]) -> Flow:
+    backwards, found = [Region(), Region()], []
+    for forward, backward in zip(op.regions, backwards, strict=True):
+        with builder.at_end(backward):
+            found.append(walk.pull(list(forward), zip(forward.yielded, given, strict=True), inputs))
+    reached = [position for position in range(len(inputs)) if any(g[position] for g in found)]
+    if not reached:
+        return []
+    for forward, backward, gradients in zip(op.regions, backwards, found, strict=True):
+        with builder.at_end(backward):
+            set_yielded(backward, [gradients[at] or zeros_like(inputs[at]) for at in reached])
+        for residual in _residuals(forward, backward, lambda each: isinstance(each, _FREE)):
+            replace_uses_in(backward, residual, _branch_result(op, forward, residual))
+    results = Cond.create(op.condition, regions=backwards).results
+    return zip((inputs[position] for position in reached), results, strict=True)
+
+
+def _branch_result(op: Cond, branch: Region, value: Value) -> Value:
+    """A result that is `value` whenever `branch` is taken."""
+    if value not in branch.yielded:
+        for region in op.regions:
+            with before_yield(region):
+                own = value if region is branch else zeros_like(value)
+            set_yielded(region, (*region.yielded, own))
+        op.add_result(value.type, value.name)
+    return op.results[branch.yielded.index(value)]
+
+
+@step_across(Scan)
+def _scan(walk: ReverseWalk, op: Scan, given: Gradients, inputs: Sequence[Value]) -> Flow:
+    """A scan the other way. It carries the carries' gradients and the sums of the captured
+    values' gradients, and stacks those of the slices."""
+    body, count, backward = op.body, op.carry_count, Region()
+    captured = [value for value in captured_values(body) if value in inputs]
+    carried = _differentiated_carries(walk, op, given, inputs, captured)
+    sliced = [at for at in range(count, len(op.operands)) if op.operands[at] in inputs]
+    stacked = [at for at in range(count, len(given)) if given[at]]
+    seeds = [(body.yielded[at], Value(body.yielded[at].type, backward)) for at in carried + stacked]
+    sources = [body.arguments[at] for at in carried + sliced] + captured
+    initial = [given[at] or zeros_like(op.results[at]) for at in carried]
+    with builder.at_end(backward):
+        found = dict(zip(sources, walk.pull(list(body), seeds, sources), strict=True))
+        shared = {value: gradient for value in captured if (gradient := found[value])}
+        slices = {at: gradient for at in sliced if (gradient := found[body.arguments[at]])}
+        totals = [Value(value.type, backward, value.name and f"d{value.name}") for value in shared]
+        passed_on = [found[each] or zeros_like(each) for each in sources[: len(carried)]]
+        passed_on += map(add, totals, shared.values())
+        set_yielded(backward, [*passed_on, *slices.values()])
+    arguments = [argument for _, argument in seeds]
+    backward.arguments = arguments[: len(carried)] + totals + arguments[len(carried) :]
+    operands = [*initial, *map(zeros_like, shared), *filter(None, given[count:])]
+    invariant = set(invariant_ops(body))
+    for residual in _residuals(body, backward, lambda x: isinstance(x, _FREE) or x in invariant):
+        operands.append(_stack_of(op, residual))
+        replace_uses_in(backward, residual, backward.add_argument(residual.type, residual.name))
+    results = Scan.create(
+        *operands,
+        regions=[backward],
+        carry_count=len(passed_on),
+        length=op.step_count if len(operands) == len(passed_on) else None,
+        reverse=not op.reverse,
+    ).results
+    receivers = [*(op.operands[at] for at in carried), *shared, *(op.operands[at] for at in slices)]
+    return zip(receivers, results, strict=True)
+
+
+def _differentiated_carries(
+    walk: ReverseWalk, op: Scan, given: Gradients, inputs: Sequence[Value], captured: list[Value]
+) -> list[int]:
+    """The carries that both vary with `inputs` and bear on a result that has a gradient."""
+    body, carries = op.body, range(op.carry_count)
+    pairs = zip(body.arguments, op.operands, strict=True)
+    active = walk.active_values(body, captured + [each for each, x in pairs if x in inputs])
+    while more := {body.arguments[at] for at in carries if body.yielded[at] in active} - active:
+        active = walk.active_values(body, active | more)
+    useful = {position for position, gradient in enumerate(given) if gradient}
+    while True:
+        reached = dependencies(body, (body.yielded[at] for at in useful))
+        if not (others := {at for at in carries if body.arguments[at] in reached} - useful):
+            return [at for at in carries if at in useful and body.arguments[at] in active]
+        useful |= others
+
+
+def _stack_of(op: Scan, value: Value) -> Value:
+    """What `value` is at every step."""
+    body, count = op.body, op.carry_count
+    if value in body.arguments[count:]:
+        return op.operands[body.arguments.index(value)]
+    if value not in body.yielded[count:]:
+        set_yielded(body, (*body.yielded, value))
+        op.add_result(TensorType((op.step_count, *value.shape), value.element), value.name)
+    return op.results[body.yielded.index(value, count)]
+
+
+def _residuals(forward: Region, backward: Region, repeats: Callable[[Op], bool]) -> list[Value]:
+    """Copies into `backward` the ops that it `repeats`, and gives what else it needs."""
+    needed = set(captured_values(backward))
+    for op in reversed(list(forward)):
+        if repeats(op) and not needed.isdisjoint(op.results):
+            backward.insert(copy := op.clone({}), backward.first)
+            needed.update(op.inputs())
+            for result, repeated in zip(op.results, copy.results, strict=True):
+                replace_uses_in(backward, result, repeated)
+    return [value for value in captured_values(backward) if value.region is forward]
