@@ -1,5 +1,31 @@
-"""The graph dialect: a few primitives on tensor values."""
+"""The graph dialect: a few primitives on tensor values, and the Array API's ops made of them."""
 
-from irc.dialects.graph import contraction, control, indexing, reduction, shape, variables
+from irc.dialects.graph import (
+    contraction,
+    control,
+    convolution,
+    indexing,
+    matmul,
+    ordering,
+    random,
+    reduction,
+    selection,
+    shape,
+    statistics,
+    variables,
+)
 
-__all__ = ["contraction", "control", "indexing", "reduction", "shape", "variables"]
+__all__ = [
+    "contraction",
+    "control",
+    "convolution",
+    "indexing",
+    "matmul",
+    "ordering",
+    "random",
+    "reduction",
+    "selection",
+    "shape",
+    "statistics",
+    "variables",
+]

@@ -99,7 +99,7 @@ class Cumulative(_AlongAxis, Combining, name="graph.cumulative"):
         return super().result_elements()
 
 
-class Sort(_AlongAxis, name="graph.sort"):
+class Sort(_AlongAxis, name="graph.sort_by"):
     """A stable sort along `axis`. The region takes two tuples of elements, and tells whether the
     first belongs before the second."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from irc.dialects.graph.initializers import check_initializer
 from irc.ir import Effect, Module, Op
 from irc.ir.declaration import ANY, BOOL, SYMBOL, SYMBOL_NAME, TYPE, Attribute, Operand, optional
 from irc.ir.module import module_of
@@ -34,6 +35,7 @@ class Variable(Op, name="graph.variable"):
             self.fail("must be at the top of the module")
         if self.trainable and not self.tensor_type.element.is_float:
             self.fail(f"cannot be trainable with elements of {self.tensor_type.element}")
+        check_initializer(self)
 
     def print(self, printer: Printer) -> None:
         printer.short_form(self, omit=["type"])

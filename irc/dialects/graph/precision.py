@@ -1,0 +1,23 @@
+"""The element types in which composite ops do their work."""
+
+from irc.dialects.elementwise import astype
+from irc.ir import Value
+from irc.ir.expr import Size
+from irc.ir.syntax import OpSyntax
+from irc.ir.types import ScalarType, f32, i32, i64
+
+
+def widened(x: Value) -> Value:
+    """`x` in f32 if it has 16-bit floats, so that only the final result is rounded to them."""
+    return astype(x, f32) if x.element.is_half else x
+
+
+def index_type(count: Size) -> ScalarType:
+    """The narrowest usual type that holds `count` and every position before it."""
+    return i64 if isinstance(count, int) and count > i32.limits[1] else i32
+
+
+def take_dtype_from_result(syntax: OpSyntax, default: ScalarType) -> None:
+    """Lets the written result type stand for the `dtype` attribute."""
+    if syntax.types and syntax.types[0].element is not default:
+        syntax.attributes.setdefault("dtype", syntax.types[0].element)
