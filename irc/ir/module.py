@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from irc.ir.attributes import SymbolRef
 from irc.ir.core import Op, Region
 from irc.ir.declaration import SYMBOL_NAME, Body, optional
 from irc.ir.diagnostics import Error, VerificationError, suggestion
@@ -60,11 +62,35 @@ class Module(Op, name="builtin.module"):
         return name
 
     def add(self, op: Op) -> None:
-        """Adds a function or a variable."""
+        """Adds a function, a variable, or a copy of all that another module holds."""
+        if isinstance(op, Module):
+            return self._merge(op)
+        self._check_unused(op)
+        self.body.insert(op)
+
+    def _check_unused(self, op: Op) -> None:
         name = symbol_name(op)
         if name is not None and self.find(name):
             raise Error(f"the module already has a symbol @{name}", op.location)
-        self.body.insert(op)
+
+    def _merge(self, other: Module) -> None:
+        """Public functions keep their names. Other symbols are renamed where they would clash."""
+        ops = list(other.copy().body)
+        public = {
+            op for op in ops if op.regions and op.attributes.get("sym_visibility") != "private"
+        }
+        for op in public:
+            self._check_unused(op)
+        names, added = {}, []
+        for op in sorted(ops, key=lambda op: op not in public):
+            name = symbol_name(op) or ""
+            known = self.find(name)
+            # Copies of one declaration share the very `Location` object.
+            if not (known and known.location and known.location is op.location):
+                names[name] = op.attributes["sym_name"] = self.unused_name(name)
+                self.body.insert(op)
+                added += op.walk()
+        rename_symbols(added, lambda name: names.get(name, name))
 
     def copy(self) -> Module:
         return self.clone({})
@@ -94,6 +120,20 @@ class Module(Op, name="builtin.module"):
             printer.write(f" {printer.symbol(self.sym_name)}")
         printer.attributes(self, omit=("sym_name",), prefix=" attributes")
         printer.region(self.body, prefix=" ")
+
+
+def rename_symbols(ops: Iterable[Op], new_name: Callable[[str], str]) -> None:
+    """Changes the references to symbols in the attributes of `ops`."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(renamed, value))
+        if isinstance(value, dict):
+            return {key: renamed(item) for key, item in value.items()}
+        return SymbolRef(new_name(value)) if isinstance(value, SymbolRef) else value
+
+    for op in ops:
+        op.attributes = renamed(op.attributes)
 
 
 def module_of(op: Op) -> Module:
