@@ -46,11 +46,16 @@ class LayerNorm(_Normalization, name="nn.layer_norm"):
         if len(affine) > 2:
             self.fail(f"takes 1 to 3 operands (x, scale, bias), not {len(self.operands)}")
         self.check_one_per_feature(("scale", "bias"))
-        _, centred, variance = _moments(x, [x.rank - 1])
-        result = centred * functions.rsqrt(variance + self.epsilon)
+        result, _ = self.standardized(x)
         for function, operand in zip((functions.multiply, functions.add), affine, strict=False):
             result = function(result, operand)
         return result
+
+    def standardized(self, x: Value) -> tuple[Value, Value]:
+        """`x` with mean 0 and variance 1, and the factor that gave it that variance."""
+        _, centred, variance = _moments(x, [x.rank - 1])
+        factor = functions.rsqrt(variance + self.epsilon)
+        return centred * factor, factor
 
 
 class BatchNorm(_Normalization, name="nn.batch_norm"):
