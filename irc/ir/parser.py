@@ -236,7 +236,7 @@ class _Reader:
     def read_referenced_symbols(self, op: Op) -> None:
         """A callee that leaves its result types out must be read before its caller goes on."""
         for value in op.attributes.values():
-            if isinstance(value, SymbolRef):
+            if isinstance(value, SymbolRef) and not isinstance(op, Module):
                 callee = module_of(op).find(value)
                 if callee in self.unread and self.unread[callee].infers_signature:
                     self.complete(callee, self.unread.pop(callee))
