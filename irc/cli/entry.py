@@ -1,4 +1,4 @@
-"""Applies `--entry`, `--input`, `--weights` and `--seed` to a module that is not going to be run."""
+"""Applies `--entry`, `--input`, `--weights` and `--seed` to a module that will not be run."""
 
 from __future__ import annotations
 

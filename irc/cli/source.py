@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Iterable
 
 from irc.frontend.loading import parse
-from irc.ir import Error, Location, Module
+from irc.ir import Module, files
 from irc.ir.files import read_text, replacing
 
 
@@ -70,14 +69,9 @@ def read_module(arguments: argparse.Namespace) -> Module:
 
 
 def check_output(output: str, inputs: Iterable[str | None]) -> None:
-    """Fails now, rather than after the work, if `output` cannot be written or is an input."""
-    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
-        problem = "it is a folder" if os.path.isdir(output) else "its folder does not exist"
-        raise Error(f"cannot write the output: {problem}", Location(output))
-    for each in filter(None, inputs):
-        for path in (each, each.partition("=")[2]):
-            if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
-                raise Error("the output would overwrite an input", Location(output))
+    """`inputs` are words of the command line, in which a file may follow `name=`."""
+    words = list(filter(None, inputs))
+    files.check_output(output, [*words, *(word.partition("=")[2] for word in words)])
 
 
 def write_text(text: str, output: str) -> None:

@@ -21,6 +21,8 @@ from irc.runtime import BACKENDS, Buffer, build
 
 if TYPE_CHECKING:
     from irc.frontend.training.progress import Progress, Report
+    from irc.frontend.training.steps import Step
+    from irc.passes.graph.batch_step import BatchStep
 
 __all__ = ["Compiled", "compile", "fit", "weights"]
 
@@ -76,7 +78,9 @@ class Compiled:
         given = {} if weights is None else weights_for(module, weights)
         self._variables = Variables(self._module, given, seed)
         self._progress: Progress | None = None
-        self.history: list[Report] = []
+        self._steps: dict[BatchStep, Step] = {}
+        self._reports: list[Report] = []
+        self.history = self._reports
         """What training has reported so far, unless a function has this name."""
         functions = self._module.all(Function)
         self._assigns = any(isinstance(op, Assign) for op in self._module.walk()) or any(

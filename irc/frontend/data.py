@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -38,18 +39,20 @@ class Input:
         return Input(origin, type_of(array), array, name)
 
 
-def read_input(text: str, parameters: Parameters, folder: Path = Path()) -> list[Input]:
-    """An archive gives several inputs. Files are sought in `folder`."""
+def read_input(
+    text: str, parameters: Parameters, folder: Path = Path(), name: str | None = None
+) -> list[Input]:
+    """An archive gives several inputs. Files are sought in `folder`. `name` stands for `name=`."""
     if match := _LITERAL.fullmatch(text):
         try:
-            return [_literal(match["name"], match["type"], match["elements"])]
+            return [_literal(name or match["name"], match["type"], match["elements"])]
         except Error as error:
             raise Error(f"in the input '{text[:60]}': {error.message}") from None
     if match := _NUMBER.fullmatch(text):
-        return [Input.of("", np.array(parse_number(match["number"])), match["name"])]
-    match = None if (folder / text).exists() else re.match(_NAME, text)
-    name, file = (match["name"], text[match.end() :]) if match else (None, text)
-    return _from_file(folder / Path(file).expanduser(), name, parameters)
+        return [Input.of("", np.array(parse_number(match["number"])), name or match["name"])]
+    match = None if name or os.path.exists(folder / text) else re.match(_NAME, text)
+    name, file = (match["name"], text[match.end() :]) if match else (name, text)
+    return _from_file(folder / os.path.expanduser(file), name, parameters)
 
 
 def _literal(name: str | None, type_text: str, elements: str | None) -> Input:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -28,6 +28,22 @@ def read_text(path: PathLike) -> str:
         return Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise file_error(error, path) from None
+
+
+def check_output(output: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Fails now, rather than after the work, if `output` cannot be written or is an input."""
+    place, folder = Location(str(output)), os.path.dirname(output) or "."
+    if os.path.isdir(output) or not os.fspath(output):
+        raise Error("the output needs the name of a file, not of a folder", place)
+    if not os.path.isdir(folder):
+        raise Error("the folder of the output does not exist", place)
+    if os.path.isfile(output):
+        if any(os.path.isfile(each) and os.path.samefile(each, output) for each in inputs):
+            raise Error("the output would overwrite an input", place)
+    elif os.path.exists(output):
+        return
+    if not os.access(folder, os.W_OK):
+        raise Error("the folder of the output cannot be written", place)
 
 
 @contextmanager

@@ -1,0 +1,30 @@
+// Learns a table whose entries, summed in bags, give the targets. The bags are cut from a list of
+// ids by their lengths, which are data like any other.
+//
+//   irc train samples/bag_table.mlir
+//   irc run samples/bag_table.mlir --entry predict --weights weights.safetensors \
+//       --input 10xi64=9,8,7,6,5,4,3,2,1,0 5xi32=2
+
+module attributes {
+  irc.train = {learning_rate = 0.3, steps = 1000},
+  irc.data = [
+    dense<[9, 8, 7, 6, 5, 4, 3, 2, 1, 0]> : tensor<10xi64>,
+    dense<2> : tensor<5xi32>,
+    dense<[1, 2, 3, 4, 5]> : tensor<5xf32>
+  ]
+} {
+  graph.variable @table {trainable, init = #graph.uniform<-5, 5>} : tensor<10xf32>
+
+  func.func @predict(%ids: tensor<10xi64>, %lengths: tensor<5xi32>) {
+    %table = graph.read @table
+    %sums = nn.bag_sum %table, %ids, %lengths
+    return %sums
+  }
+
+  func.func @loss(%ids: tensor<10xi64>, %lengths: tensor<5xi32>, %target: tensor<5xf32>) {
+    %sums = call @predict(%ids, %lengths)
+    %each = nn.squared_error %sums, %target
+    %loss = graph.sum %each
+    return %loss
+  }
+}
