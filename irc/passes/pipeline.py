@@ -4,6 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from irc.ir import Pass, Pipeline
+from irc.passes.graph.autodiff import Autodiff
+from irc.passes.graph.canonicalize import Canonicalize
+from irc.passes.graph.cse import Cse
+from irc.passes.graph.dce import Dce
+from irc.passes.graph.inline import Inline
+from irc.passes.graph.lift_variables import LiftVariables
+from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.kernel.fuse import Fuse
+from irc.passes.kernel.lower_to_kernel import LowerToKernel
+from irc.passes.kernel.pack import Pack
+from irc.passes.kernel.parallelize import Parallelize
+from irc.passes.kernel.place_results import PlaceResults
+from irc.passes.kernel.split_reductions import SplitReductions
+from irc.passes.kernel.tile import Tile
+from irc.passes.kernel.vectorize import Vectorize
+from irc.passes.loop.check_bounds import CheckBounds
+from irc.passes.loop.expand_math import ExpandMath
+from irc.passes.loop.hoist import Hoist
+from irc.passes.loop.lower_to_loop import LowerToLoop
+from irc.passes.loop.plan_memory import PlanMemory
 from irc.target import DEFAULT_TARGET
 
 
@@ -12,10 +32,6 @@ class Prepare(Pipeline, name="prepare"):
     """Leaves pure functions without calls or `graph.grad`, as either back end starts from."""
 
     def passes(self) -> Sequence[Pass]:
-        from irc.passes.graph.autodiff import Autodiff
-        from irc.passes.graph.inline import Inline
-        from irc.passes.graph.lift_variables import LiftVariables
-
         return [Inline(), Autodiff(), LiftVariables()]
 
 
@@ -26,4 +42,23 @@ class Compile(Pipeline, name="compile"):
     target: str = DEFAULT_TARGET
 
     def passes(self) -> Sequence[Pass]:
-        return [Prepare()]
+        return [
+            Prepare(),
+            LowerToGraph(),
+            Canonicalize(),
+            Cse(),
+            Dce(),
+            LowerToKernel(),
+            Fuse(),
+            SplitReductions(),
+            PlaceResults(),
+            Parallelize(self.target),
+            Vectorize(self.target),
+            Tile(self.target),
+            Pack(self.target),
+            CheckBounds(),
+            LowerToLoop(),
+            ExpandMath(),
+            Hoist(),
+            PlanMemory(),
+        ]

@@ -1,5 +1,7 @@
 """From a module to an executable."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from irc.dialects.func import Function
 from irc.ir import Error, Module, PassManager
 from irc.passes.pipeline import Compile, Prepare
@@ -20,5 +22,14 @@ def build(
     if backend == "interpreter":
         manager.run(module, [Prepare()])
         return InterpretedExecutable(module.lookup(entry, Function))
-    manager.run(module, [Compile(host_target().name)])
-    return InterpretedExecutable(module.lookup(entry, Function))
+
+    from irc.runtime.native import NativeExecutable
+    from irc.runtime.threads import pool_library
+
+    target = host_target()
+    with ThreadPoolExecutor(1) as background:
+        pool = background.submit(pool_library)  # With an empty cache it has to be compiled too.
+        manager.run(module, [Compile(target.name)])
+        executable = NativeExecutable(module, entry)
+        pool.result()
+    return executable

@@ -32,6 +32,12 @@ class Buffer:
         return Buffer(np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"]))
 
     @staticmethod
+    def aligned(array: Array) -> Buffer:
+        """Shares the array's memory only if it also starts on a cache line."""
+        buffer = Buffer.of(array)
+        return Buffer.copy_of(array) if buffer.array.ctypes.data % ALIGNMENT else buffer
+
+    @staticmethod
     def copy_of(array: Array) -> Buffer:
         buffer = Buffer.empty(array.shape, array.dtype.newbyteorder("="))
         buffer.array[...] = array

@@ -1,0 +1,25 @@
+// What a compiled function shares with its caller and with the thread pool.
+
+#include <stdint.h>
+
+typedef struct irc_call irc_call;
+
+// Does steps [begin, end) of a parallel loop, in the scratch memory of the thread that runs it.
+typedef void irc_task(irc_call *call, const void *captured, int64_t begin, int64_t end,
+                      char *scratch);
+
+struct irc_call {
+  // Shares `count` steps among threads, in ranges of `most` at most, and waits for them all.
+  void (*parallel)(irc_call *call, irc_task *task, const void *captured, int64_t count,
+                   int64_t most);
+  void *const *constants;
+  char *workspace;
+  char *scratch;  // `threads` blocks of `scratch_bytes`
+  int64_t scratch_bytes;
+  int64_t failed_value;
+  int32_t failed_check;  // counted from 1; 0 while all is well
+  int32_t threads;
+};
+
+// Takes a buffer for each input and then for each output. Returns `failed_check`.
+typedef int irc_function(irc_call *call, void *const *buffers);

@@ -1,0 +1,273 @@
+"""Functions and statements. The emitter decides nothing: each op has one spelling."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from irc.codegen.expressions import Expressions
+from irc.codegen.names import Namespace, comment
+from irc.dialects import loop
+from irc.dialects.constant import Data, ScalarConstant
+from irc.dialects.func import RESULT, Function
+from irc.ir import Module, Op, Region, Value
+from irc.ir.types import Array, MemRefType, VectorType
+
+ENTRY = "irc_entry"
+"""The one symbol that the C exports, an `irc_function`."""
+CALL_HEADER = Path(__file__).with_name("call.h")
+_PRELUDE = Path(__file__).with_name("prelude.h")
+_MOST_SOURCE_LINES = 24
+
+
+@dataclass(frozen=True)
+class CSource:
+    text: str
+    constants: list[Array]
+    """What the caller passes as `constants`. They are no part of the text."""
+    checks: list[loop.Check]
+    """The checks that can fail, by their number less one."""
+
+
+def emit_c(module: Module, entry: str) -> CSource:
+    """The C for a function that has been through the whole pipeline."""
+    emitter = _Emitter()
+    emitter.entry(module.lookup(entry, Function))
+    parts = [
+        CALL_HEADER.read_text(encoding="utf-8"),
+        _PRELUDE.read_text(encoding="utf-8"),
+        "".join(f"{line}\n" for line in emitter.c.vector_definitions()),
+        *emitter.definitions,
+    ]
+    return CSource("\n".join(filter(None, parts)), emitter.constants, emitter.checks)
+
+
+class _Emitter:
+    def __init__(self) -> None:
+        self.c = Expressions()
+        self.namespace = Namespace()
+        self.definitions: list[str] = []
+        self.constants: list[Array] = []
+        self.checks: list[loop.Check] = []
+        self.function_names: dict[Op, str] = {}
+        self.lines: list[str] = []
+        self.indent = ""
+        self.in_task = False
+
+    # Text.
+
+    def line(self, text: str) -> None:
+        self.lines.append(self.indent + text)
+
+    @contextmanager
+    def block(self, head: str, tail: str = "}") -> Iterator[None]:
+        self.line(f"{head} {{".lstrip())
+        self.indent += "  "
+        yield
+        self.indent = self.indent[:-2]
+        self.line(tail)
+
+    @contextmanager
+    def definition(self) -> Iterator[None]:
+        """What is written inside goes to the top level, ahead of the function being written."""
+        outer = self.lines, self.indent
+        self.lines, self.indent = [], ""
+        with self.namespace.scope():
+            yield
+        self.definitions.append("\n".join(self.lines) + "\n")
+        self.lines, self.indent = outer
+
+    def name(self, value: Value) -> str:
+        self.c.names[value] = self.namespace.fresh(value.name)
+        return self.c.names[value]
+
+    def declarator(self, value: Value, name: str) -> str:
+        if not isinstance(value.type, MemRefType):
+            return f"{self.c.type(value.type)} {name}"
+        return f"{'' if _is_writable(value) else 'const '}{self.c.type(value.type)} *{name}"
+
+    def define(self, value: Value, expression: str, qualifier: str = "const ") -> None:
+        qualifier = "" if isinstance(value.type, MemRefType) else qualifier
+        self.line(f"{qualifier}{self.declarator(value, self.name(value))} = {expression};")
+
+    # Functions.
+
+    def entry(self, function: Function) -> None:
+        module = function.region.op
+        assert isinstance(module, Module)
+        # The names at the top level come first, so that no local one can hide them.
+        for helper in module.all(Function):
+            self.function_names[helper] = self.namespace.fresh(helper.sym_name)
+        for number, task in enumerate(
+            op for op in function.walk() if isinstance(op, loop.Parallel)
+        ):
+            self.function_names[task] = self.namespace.fresh(f"kernel_{number}")
+        self.helpers(function, set())
+        pairs = list(zip(function.parameters, function.parameter_attributes, strict=True))
+        with self.definition():
+            self.line(comment(f"@{function.sym_name}"))
+            with self.block(f"int {ENTRY}(irc_call *call, void *const *buffers)"):
+                ordered = sorted(pairs, key=lambda pair: RESULT in pair[1])
+                for position, (parameter, _) in enumerate(ordered):
+                    if parameter.uses:
+                        self.define(parameter, f"buffers[{position}]")
+                        self.lines[-1] += f"  {comment(str(parameter.type))}"
+                self.region(function.body)
+                self.line("return 0;")
+
+    def helpers(self, caller: Function, seen: set[Function]) -> None:
+        for function in (op.function for op in caller.walk() if isinstance(op, loop.Call)):
+            if function not in seen:
+                seen.add(function)
+                self.helpers(function, seen)
+                with self.definition():
+                    parameters = (self.declarator(x, self.name(x)) for x in function.parameters)
+                    head = self.declarator(function.returned[0], self.function_names[function])
+                    with self.block(f"INLINE {head}({', '.join(parameters) or 'void'})"):
+                        self.region(function.body)
+                        self.line(f"return {self.c(function.returned[0])};")
+
+    def task(self, op: loop.Parallel) -> None:
+        """A parallel loop becomes a function of a range of steps, and of what its body captures."""
+        captured = [value for value in op.inputs() if not isinstance(value.op, ScalarConstant)]
+        variables = list({self.c(value): value for value in captured}.items())
+        name, (start, stop) = self.function_names[op], op.indices
+        with self.definition():
+            self.lines += _source_lines(op)
+            with self.block(f"struct {name}", "};"):
+                for member, value in variables:
+                    self.line(f"{self.declarator(value, member)};")
+            first, last = self.namespace.fresh("first"), self.namespace.fresh("last")
+            parameters = f"irc_call *call, const void *captured, i64 {first}, i64 {last}"
+            with self.block(f"KERNEL void {name}({parameters}, char *scratch)"):
+                for member, value in variables:
+                    source = f"((const struct {name} *)captured)->{member}"
+                    self.line(f"{self.declarator(value, member)} = {source};")
+                self.in_task = True
+                self.steps(op, first, last)
+                self.in_task = False
+        count = (stop - start + op.step - 1) // op.step
+        arguments = f"&(struct {name}){{{', '.join(member for member, _ in variables)}}}"
+        if count == 1:
+            self.line(f"{name}(call, {arguments}, 0, 1, call->scratch);")
+        else:
+            most = op.most // op.step if op.most else count
+            self.line(
+                f"call->parallel(call, {name}, {arguments}, {self.c.size(count)}, {self.c.size(most)});"
+            )
+        if any(isinstance(inner, loop.Check) for inner in op.walk()):
+            self.line("if (call->failed_check) return call->failed_check;")
+
+    def steps(self, op: loop.Parallel, first: str, last: str) -> None:
+        start, stop = map(self.c.size, op.indices)
+        if (start, op.step) != ("0", 1):
+            first = f"{start} + {op.step} * {first}"
+            last = f"min_index({start} + {op.step} * {last}, {stop})"
+        if len(op.body.arguments) == 1:
+            return self.counted(op, first, last, op.step)
+        for bound, expression in zip(op.body.arguments, (first, last), strict=True):
+            if expression.isidentifier():
+                self.c.names[bound] = expression
+            else:
+                self.define(bound, expression)
+        self.region(op.body)
+
+    # Statements.
+
+    def region(self, region: Region, results: Sequence[Value] = ()) -> None:
+        for op in region:
+            if not (op.is_terminator or isinstance(op, ScalarConstant)):
+                self.statement(op)
+        values = list(map(self.c, region.yielded[: len(results)]))
+        if set(region.yielded) & set(results):  # One may be assigned before it is read.
+            for position, value in enumerate(region.yielded):
+                self.define(copy := Value(value.type, region, "next"), values[position])
+                values[position] = self.c(copy)
+        for result, text in zip(results, values, strict=True):
+            self.line(f"{self.c(result)} = {text};")
+
+    def counted(self, op: loop.For | loop.Parallel, start: str, stop: str, step: int) -> None:
+        with self.namespace.scope():
+            i, *rest = op.body.arguments
+            name = self.name(i)
+            advance = f"{name}++" if step == 1 else f"{name} += {step}"
+            with self.block(f"for (i64 {name} = {start}; {name} < {stop}; {advance})"):
+                if isinstance(op, loop.Parallel) and rest:
+                    self.define(rest[0], f"min_index({name} + {step}, {stop})")
+                self.region(op.body, rest if isinstance(op, loop.For) else ())
+
+    def statement(self, op: Op) -> None:
+        c = self.c
+        match op:
+            case loop.Store() if isinstance(op.value.type, VectorType):
+                self.line(f"{c.vector_access('store', op, c(op.value))};")
+            case loop.Store():
+                self.line(f"{c.element(op)} = {c(op.value)};")
+            case loop.For():
+                for carry, result, initial in zip(
+                    op.carries, op.results, op.initial_values, strict=True
+                ):
+                    self.define(result, c(initial), qualifier="")
+                    c.names[carry] = c(result)
+                start, stop = map(c.size, op.indices)
+                self.counted(op, start, stop, op.step)
+            case loop.Parallel() if self.in_task:
+                start, stop = map(c.size, op.indices)
+                self.counted(op, start, stop, op.step)
+            case loop.Parallel():
+                self.task(op)
+            case loop.If():
+                for result in op.results:
+                    self.line(f"{self.declarator(result, self.name(result))};")
+                for head, region in zip(
+                    (f"if ({c(op.condition)})", "else"), op.regions, strict=False
+                ):
+                    with self.namespace.scope(), self.block(head):
+                        self.region(region, op.results)
+            case loop.While():
+                with self.namespace.scope(), self.block("for (;;)"):
+                    self.region(op.condition)
+                    self.line(f"if (!{c(op.condition.yielded[0])}) break;")
+                    self.region(op.body)
+            case loop.Check():
+                self.checks.append(op)
+                value, number = c.size(op.indices[0]), len(self.checks)
+                with self.block(f"if ({value} < {op.low} || {value} >= {op.high})"):
+                    self.line(f"fail(call, {number}, {value});")
+                    self.line("return;" if self.in_task else f"return {number};")
+            case loop.Alloc():
+                if op.offset is None:
+                    op.fail("has no offset; --plan-memory gives it one")
+                memory = "scratch" if self.in_task else "call->workspace"
+                self.define(op.result, f"(void *)({memory} + {op.offset})")
+            case loop.View():
+                c.names[op.result] = c(op.buffer)
+            case Data():
+                self.define(op.result, f"call->constants[{len(self.constants)}]")
+                self.constants.append(op.dense.array)
+            case loop.Call():
+                arguments = ", ".join(map(c, op.arguments))
+                self.define(op.result, f"{self.function_names[op.function]}({arguments})")
+            case _:
+                expression = c.of(op)
+                self.define(op.result, expression)
+
+
+def _is_writable(buffer: Value) -> bool:
+    buffer = loop.underlying_buffer(buffer)
+    function = buffer.region.op
+    if buffer.op or not isinstance(function, Function):
+        return isinstance(buffer.op, loop.Alloc)
+    return RESULT in function.parameter_attributes[function.parameters.index(buffer)]
+
+
+def _source_lines(op: Op) -> list[str]:
+    places = {(each.location.file, each.location.line): each.location for each in op.walk()}
+    lines = [
+        comment(f"{Path(file).name}:{line}: {place.source_line.strip()}" if line else file)
+        for (file, line), place in sorted(places.items())
+        if file
+    ]
+    return lines[:_MOST_SOURCE_LINES]

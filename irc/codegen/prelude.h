@@ -1,0 +1,135 @@
+// Scalars and vectors under their names in the IR. The halves are only ever moved, as bits.
+
+typedef uint8_t i1, ui8;
+typedef uint16_t ui16, f16, bf16;
+typedef uint32_t ui32;
+typedef uint64_t ui64;
+typedef int8_t i8;
+typedef int16_t i16;
+typedef int32_t i32;
+typedef int64_t i64;
+typedef float f32;
+typedef double f64;
+
+#define INLINE static inline __attribute__((always_inline, unused))
+#define KERNEL static __attribute__((noinline))
+#define VECTOR_OF(T, N) T __attribute__((vector_size(sizeof(T) * (N))))
+#define EACH_LANE(N) _Pragma("GCC unroll 64") for (int lane = 0; lane < (N); lane++)
+#define BITCAST(T, x) (((union { __typeof__(x) from; T to; }){x}).to)
+
+#ifdef __clang__
+#define SHUFFLE(MASK, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(MASK, a, b, ...) __builtin_shuffle(a, b, (MASK){__VA_ARGS__})
+#endif
+
+INLINE i64 min_index(i64 a, i64 b) { return a < b ? a : b; }
+INLINE i64 max_index(i64 a, i64 b) { return a > b ? a : b; }
+INLINE i64 floor_div(i64 a, i64 b) { return b ? a / b - (a % b && (a < 0) != (b < 0)) : 0; }
+INLINE i64 floor_mod(i64 a, i64 b) { return b ? a - floor_div(a, b) * b : 0; }
+
+// Only the first failure counts, whichever thread it is on.
+INLINE void fail(irc_call *call, int check, i64 value) {
+  if (__sync_bool_compare_and_swap(&call->failed_check, 0, check)) call->failed_value = value;
+}
+
+// Where x86 has one instruction for a vector of type V, this returns by it. The rest folds away.
+#define X86(V, T, BITS, E, ...) \
+  if (sizeof(V) * 8 == BITS && sizeof(T) == sizeof(E)) { \
+    typedef VECTOR_OF(E, BITS / 8 / sizeof(E)) R; \
+    return BITCAST(V, __VA_ARGS__); \
+  }
+#define R(x) BITCAST(R, x)
+
+#if defined __AVX512F__ && !defined __clang__
+#define X86_512 X86
+#else
+#define X86_512(...)
+#endif
+#if defined __FMA__ && defined __AVX2__ && !defined __clang__
+#define X86_256 X86
+#else
+#define X86_256(...)
+#endif
+
+#if defined __FP_FAST_FMAF || defined __FMA__ || defined __ARM_FEATURE_FMA
+#define fma_f32 __builtin_fmaf
+#define fma_f64 __builtin_fma
+#else
+#define fma_f32(a, b, c) ((a) * (b) + (c))
+#define fma_f64 fma_f32
+#endif
+#define sqrt_f32 __builtin_sqrtf
+#define sqrt_f64 __builtin_sqrt
+
+// N lanes of T, with BITS an integer as wide. `count` lanes, `stride` apart, touch memory.
+#define VECTOR(T, N, BITS) \
+  typedef VECTOR_OF(T, N) T##x##N; \
+  INLINE T##x##N splat_##T##x##N(T x) { return x - (T##x##N){0}; } \
+  INLINE T##x##N load_##T##x##N(const T *p) { \
+    T##x##N v; \
+    __builtin_memcpy(&v, p, sizeof v); \
+    return v; \
+  } \
+  INLINE void store_##T##x##N(T *p, T##x##N v) { __builtin_memcpy(p, &v, sizeof v); } \
+  INLINE T##x##N load_part_##T##x##N(const T *p, i64 stride, int count) { \
+    if (stride == 1) { \
+      X86_512(T##x##N, T, 512, f32, \
+              __builtin_ia32_loadups512_mask((const f32 *)p, (R){0}, (1u << count) - 1)) \
+      X86_256(T##x##N, T, 256, f32, __builtin_ia32_maskloadps256( \
+              (const R *)p, (VECTOR_OF(int, 8)){0, 1, 2, 3, 4, 5, 6, 7} < count)) \
+    } \
+    T##x##N v = {0}; \
+    EACH_LANE(count) v[lane] = p[lane * stride]; \
+    return v; \
+  } \
+  INLINE void store_part_##T##x##N(T *p, T##x##N v, i64 stride, int count) { \
+    if (stride == 1) __builtin_memcpy(p, &v, count * sizeof(T)); \
+    else EACH_LANE(count) p[lane * stride] = v[lane]; \
+  } \
+  INLINE T##x##N where_##T##x##N(i1x##N condition, T##x##N a, T##x##N b) { \
+    typedef VECTOR_OF(BITS, N) bits; \
+    const bits mask = __builtin_convertvector(condition, bits); \
+    return (T##x##N)((mask & (bits)a) | (~mask & (bits)b)); \
+  }
+
+#if __clang_major__ >= 17 && (defined __FMA__ || defined __ARM_FEATURE_FMA)
+#define WHOLE_FMA(V, T) return __builtin_elementwise_fma(a, b, c);
+#else
+#define WHOLE_FMA(V, T) \
+  X86_512(V, T, 512, f32, __builtin_ia32_vfmaddps512_mask(R(a), R(b), R(c), -1, 4)) \
+  X86_512(V, T, 512, f64, __builtin_ia32_vfmaddpd512_mask(R(a), R(b), R(c), -1, 4)) \
+  X86_256(V, T, 256, f32, __builtin_ia32_vfmaddps256(R(a), R(b), R(c))) \
+  X86_256(V, T, 256, f64, __builtin_ia32_vfmaddpd256(R(a), R(b), R(c))) \
+  X86_256(V, T, 128, f32, __builtin_ia32_vfmaddps(R(a), R(b), R(c)))
+#endif
+
+#define FLOAT_VECTOR(T, N, BITS) \
+  VECTOR(T, N, BITS) \
+  INLINE T##x##N fma_##T##x##N(T##x##N a, T##x##N b, T##x##N c) { \
+    WHOLE_FMA(T##x##N, T) \
+    EACH_LANE(N) c[lane] = fma_##T(a[lane], b[lane], c[lane]); \
+    return c; \
+  } \
+  INLINE T##x##N sqrt_##T##x##N(T##x##N a) { \
+    X86_512(T##x##N, T, 512, f32, __builtin_ia32_sqrtps512_mask(R(a), R(a), -1, 4)) \
+    X86_256(T##x##N, T, 256, f32, __builtin_ia32_sqrtps256(R(a))) \
+    EACH_LANE(N) a[lane] = sqrt_##T(a[lane]); \
+    return a; \
+  }
+
+// In a register, true is 32 set bits. In memory it is the byte 1.
+#define MASK(N) \
+  typedef VECTOR_OF(i32, N) i1x##N; \
+  INLINE i1x##N splat_i1x##N(i1 x) { return (i1x##N){0} - (x != 0); } \
+  INLINE i1x##N load_part_i1x##N(const i1 *p, i64 stride, int count) { \
+    i1x##N v = {0}; \
+    EACH_LANE(count) v[lane] = p[lane * stride]; \
+    return v != 0; \
+  } \
+  INLINE void store_part_i1x##N(i1 *p, i1x##N v, i64 stride, int count) { \
+    EACH_LANE(count) p[lane * stride] = v[lane] & 1; \
+  } \
+  INLINE i1x##N load_i1x##N(const i1 *p) { return load_part_i1x##N(p, 1, N); } \
+  INLINE void store_i1x##N(i1 *p, i1x##N v) { store_part_i1x##N(p, v, 1, N); } \
+  INLINE i1x##N where_i1x##N(i1x##N mask, i1x##N a, i1x##N b) { return (mask & a) | (~mask & b); }

@@ -1,0 +1,106 @@
+"""Splitting, merging and reordering a nest's axes, none of which changes what it computes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from irc.dialects import kernel, loop
+from irc.ir import Op, Value, builder
+from irc.ir.expr import Apply, Expr, Size, atoms, leaves, stride, substitute, variable
+from irc.ir.types import index
+from irc.passes.kernel.analysis import extent, keeps_order
+from irc.passes.kernel.building import Point, name_axes
+
+
+def _indexed_users(nest: kernel.Nest) -> list[Op]:
+    """The ops that use the nest's axes, once all do so through an index expression."""
+    for axis in nest.axes:
+        for user in list(axis.uses):
+            if axis in user.declared_operands:
+                with builder.before(user):
+                    value = loop.Index.emit(at=[variable(axis)], types=[index])
+                count = len(user.declared_operands)
+                declared = [value if each is axis else each for each in user.operands[:count]]
+                user.set_operands([*declared, *user.operands[count:]])
+    return list(dict.fromkeys(user for axis in nest.axes for user in axis.uses))
+
+
+def _replace_axes(
+    nest: kernel.Nest, sizes: Sequence[int], old_point: Callable[[Point], Point]
+) -> None:
+    """Gives the nest new axes. `old_point` gives the old coordinates from the new."""
+    positions, old_axes = {user: user.indices for user in _indexed_users(nest)}, nest.axes
+    nest.sizes, nest.body.arguments = tuple(sizes), []
+    new_point: Point = [variable(nest.body.add_argument(index)) for _ in sizes]
+    name_axes(nest)
+    coordinates = dict(zip(old_axes, old_point(new_point), strict=True))
+    for user, expressions in positions.items():
+        user.set_indices(*(substitute(each, coordinates) for each in expressions))
+
+
+def split_axis(nest: kernel.Nest, axis: int, inner: int) -> None:
+    sizes = nest.extents
+    _replace_axes(
+        nest,
+        (*sizes[:axis], sizes[axis] // inner, inner, *sizes[axis + 1 :]),
+        lambda new: [*new[:axis], new[axis] * inner + new[axis + 1], *new[axis + 2 :]],
+    )
+
+
+def reorder_axes(nest: kernel.Nest, order: Sequence[int]) -> None:
+    nest.sizes = tuple(nest.sizes[axis] for axis in order)
+    nest.body.arguments = [nest.axes[axis] for axis in order]
+    name_axes(nest)
+
+
+def divisions(*positions: Size) -> list[Apply]:
+    found = (atom for position in positions for atom in atoms(position))
+    return [a for a in found if isinstance(a, Apply) and a.function in ("floordiv", "mod")]
+
+
+def split_away_division(*positions: Size) -> bool:
+    """Splits one axis so that a division in `positions` becomes exact, if there is such an axis."""
+    for division in divisions(*positions):
+        dividend, divisor = division.arguments
+        assert isinstance(dividend, Expr)
+        for axis in leaves(dividend):
+            nest = axis.region.op if isinstance(axis, Value) and not axis.op else None
+            step = abs(stride(dividend, axis) or 0)
+            if isinstance(nest, kernel.Nest) and isinstance(divisor, int) and step:
+                inner, rest = divmod(divisor, step)
+                if not rest and 1 < inner < extent(axis) and extent(axis) % inner == 0:
+                    split_axis(nest, nest.axes.index(axis), inner)
+                    return True
+    return False
+
+
+def normalize(op: kernel.Generic) -> None:
+    """Puts the axes in the order of the output, and merges those that always move together."""
+    if op.stores and len(op.axes) > 1:
+        steps = [stride(op.stores[0].address, axis) for axis in op.axes]
+        # An axis that moves the address only through a computed index stays in front.
+        order = sorted(range(len(steps)), key=lambda axis: -abs(steps[axis] or float("inf")))
+        if order != sorted(order) and not keeps_order(op):
+            reorder_axes(op, order)
+    for nest in op.walk():
+        if isinstance(nest, kernel.Nest) and len(nest.axes) > 1:
+            _merge_axes(nest)
+
+
+def _merge_axes(nest: kernel.Nest) -> None:
+    positions = [position for user in _indexed_users(nest) for position in user.indices]
+    steps = [[stride(position, axis) for position in positions] for axis in nest.axes]
+    sizes, owner = [nest.extents[0]], [0]
+    for axis, size in enumerate(nest.extents[1:], 1):
+        pairs = zip(steps[axis - 1], steps[axis], strict=True)
+        if all(inner is not None and outer == inner * size for outer, inner in pairs):
+            sizes[-1] *= size
+        else:
+            sizes.append(size)
+        owner.append(len(sizes) - 1)
+    if len(sizes) < len(owner):
+        # Addresses are linear in merged axes, so the innermost of each run can stand for it.
+        is_last = [axis + 1 == len(owner) or owner[axis + 1] != n for axis, n in enumerate(owner)]
+        _replace_axes(
+            nest, sizes, lambda new: [new[n] * last for n, last in zip(owner, is_last, strict=True)]
+        )

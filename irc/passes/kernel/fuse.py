@@ -1,0 +1,209 @@
+"""Fusion: a kernel's body takes the place of the loads of its result."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from irc.dialects import kernel, loop
+from irc.ir import Module, Op, Pass, Region, Value, builder
+from irc.ir.expr import Size, stride, substitute
+from irc.ir.rewriter import erase_dead
+from irc.passes.kernel.analysis import (
+    extent,
+    is_free,
+    is_fresh,
+    is_permutation,
+    nests_around,
+    op_cost,
+    overwrites_all,
+    results_by_store,
+    run_count,
+    store_of,
+    tensor_regions,
+)
+from irc.passes.kernel.axes import divisions, normalize, split_away_division
+from irc.passes.kernel.building import BodyCopier, Point, as_index, refresh_results
+
+MAX_OPS = 256
+"""The C compiler's time grows faster than a loop's body."""
+CHEAP = 4
+"""The most arithmetic that is better done twice than stored."""
+
+
+@dataclass(frozen=True)
+class Fuse(Pass, name="fuse"):
+    """Computes values where they are used, instead of storing and loading them.
+
+        %z = kernel.generic { %s = kernel.reduce ...; kernel.store %s, ... }
+        %h = kernel.generic { %v = kernel.load %z[...]; %r = loop.tanh %v; kernel.store %r, ... }
+
+    becomes
+
+        %h = kernel.generic { %s = kernel.reduce ...; %r = loop.tanh %s; kernel.store %r, ... }
+
+    That one step gives views, prologues and epilogues alike. Only trifles are computed twice.
+    """
+
+    def run(self, module: Module) -> None:
+        for region in tensor_regions(module):
+            _Fusion(region).run()
+
+
+class _Fusion:
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.position = {op: position for position, op in enumerate(region)}
+        self.op_counts: dict[Op, int] = {}
+
+    def run(self) -> None:
+        # Going backwards, the small kernel is always copied into the large one.
+        for op in reversed(list(self.region)):
+            if isinstance(op, kernel.Generic) and is_free(op) and _is_plain(op):
+                if not _reduces(op):
+                    self.recompute(op)
+                if any(result.uses for result in op.results):
+                    self.move_into_first_user(op)
+                else:
+                    op.erase()
+        for op in self.region:
+            if isinstance(op, kernel.Generic) and is_free(op):
+                _drop_unused_stores(op)
+                normalize(op)
+        erase_dead(self.region)
+
+    def has_room(self, consumer: Op, producer: Op) -> bool:
+        """Also books the room."""
+        for op in (consumer, producer):
+            if op not in self.op_counts:
+                self.op_counts[op] = sum(map(_is_arithmetic, op.walk()))
+        total = self.op_counts[consumer] + self.op_counts[producer]
+        if total > MAX_OPS and self.op_counts[producer]:
+            return False
+        self.op_counts[consumer] = total
+        return True
+
+    def recompute(self, producer: kernel.Generic) -> None:
+        """Replaces loads by the producer's body, where that adds no work to speak of."""
+        users = [user for result in producer.results for user in result.uses]
+        loads = [user for user in users if isinstance(user, kernel.Load)]
+        groups = _alike(load for load in loads if is_free(nests_around(load)[-1]))
+        size, cost = (
+            math.prod(producer.extents),
+            sum(map(op_cost, filter(_is_arithmetic, producer.body))),
+        )
+        is_view = cost == 0 and len(producer.loads) <= 1
+        if not (is_view or (size == 1 and cost <= CHEAP)):
+            runs = [run_count(group[0]) for group in groups]
+            streams = [x.tensor for x in _distinct(producer.loads) if x.tensor.shaped.count >= size]
+            is_cheap = cost <= CHEAP and len(streams) <= 1 and max(runs, default=0) <= size
+            # Staying behind, it can be the epilogue of what it reads.
+            is_cheap = is_cheap and not any(len(x.uses) == 1 and _reduces(x.op) for x in streams)
+            if sum(map(len, groups)) < len(users) or not (sum(runs) <= size or is_cheap):
+                return
+        for group in groups:
+            consumer = nests_around(group[0])[-1]
+            if consumer.region is not self.region and not is_view:
+                continue  # It would run once for each trip of a loop.
+            point = _point_for(group[0])
+            is_reused = run_count(group[0]) > size
+            if not (is_reused and divisions(*point)) and self.has_room(consumer, producer):
+                _replace_loads(producer, group, point)
+
+    def move_into_first_user(self, producer: kernel.Generic) -> None:
+        """Makes one kernel of two that run point for point. It stores the results of both."""
+        users = [user for result in producer.results for user in result.uses]
+        holders = {user: user.ancestor_in(self.region) or user for user in users}
+        consumer = min(holders.values(), key=self.position.__getitem__)
+        inside = [user for user in users if holders[user] is consumer]
+        loads = [user for user in inside if isinstance(user, kernel.Load)]
+        if not (isinstance(consumer, kernel.Generic) and is_free(consumer) and loads == inside):
+            return
+        first, count = loads[0], loads[0].tensor.shaped.count
+        if any(load.region is not consumer.body for load in loads):
+            return
+        if not is_permutation(first.address, consumer.axes, count):
+            return
+        point = _point_for(first)
+        if divisions(*point) or any(_point_for(load, split=False) != point for load in loads):
+            return
+        if not self.has_room(consumer, producer):
+            return
+        results = results_by_store(consumer)
+        copier = _replace_loads(producer, loads, point)
+        for store, stored in results_by_store(producer).items():
+            if any(result.uses for result in stored):
+                with builder.at_end(consumer.body):
+                    copier.copy([store])
+                results[consumer.stores[-1]] = stored
+        refresh_results(consumer, results)
+        producer.erase()
+
+
+def _is_plain(op: kernel.Generic) -> bool:
+    """Whether each point makes one element of each result."""
+    return all(map(is_fresh, op.destinations)) and all(map(overwrites_all, op.stores))
+
+
+def _reduces(op: Op | None) -> bool:
+    return isinstance(op, kernel.Generic) and any(isinstance(e, kernel.Reduce) for e in op.body)
+
+
+def _is_arithmetic(op: Op) -> bool:
+    return not isinstance(op, kernel.Access | kernel.Generic | loop.Index) and op_cost(op) > 0
+
+
+def _alike(loads: Iterable[kernel.Load]) -> list[list[kernel.Load]]:
+    """Loads grouped so that those of a group read the same element at the same time."""
+    groups = defaultdict(list)
+    for load in loads:
+        groups[load.region, load.tensor, load.address].append(load)
+    return list(groups.values())
+
+
+def _distinct(loads: list[kernel.Load]) -> list[kernel.Load]:
+    return [group[0] for group in _alike(loads)]
+
+
+def _point_for(load: kernel.Load, split: bool = True) -> Point:
+    """The point of the producer that makes the loaded element. To keep that free of divisions,
+    it splits the axes around the load."""
+    store = store_of(load.tensor)
+    digits = [(stride(store.address, axis) or 1, extent(axis)) for axis in store.region.arguments]
+    while True:
+        position: Size = load.address
+        point = [position // step % size for step, size in digits]
+        if not (split and split_away_division(*point)):
+            return point
+
+
+def _replace_loads(producer: kernel.Generic, loads: list[kernel.Load], point: Point) -> BodyCopier:
+    copier = BodyCopier(producer.axes, point)
+    stored: dict[Value, Value] = dict(
+        zip(producer.results, (v for store in producer.stores for v in store.values), strict=True)
+    )
+    earliest = loads[0] if len(loads) == 1 else next(op for op in loads[0].region if op in loads)
+    with builder.before(earliest):
+        copier.copy(op for op in producer.body if not isinstance(op, kernel.Store))
+        values = [copier.value(stored[load.tensor]) for load in loads]
+    for load, value in zip(loads, values, strict=True):
+        _substitute(load, value)
+    return copier
+
+
+def _substitute(load: kernel.Load, value: Value) -> None:
+    users = [user for user in load.result.uses if user.is_indexed and value.element.is_integer]
+    load.replace([value])
+    # An index that was loaded may now be known.
+    for user in users:
+        user.set_indices(*(substitute(each, {value: as_index(value)}) for each in user.indices))
+
+
+def _drop_unused_stores(op: kernel.Generic) -> None:
+    results = results_by_store(op)
+    for store, stored in results.items():
+        if not any(result.uses for result in stored):
+            store.erase()
+    refresh_results(op, results)

@@ -1,0 +1,250 @@
+"""Which kernels share a parallel loop."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from irc.dialects import kernel
+from irc.dialects.constant import ConstantOp
+from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
+from irc.ir.expr import bounds, stride, variable
+from irc.passes.kernel.analysis import (
+    Dependence,
+    accessed_tensors,
+    extent,
+    footprint,
+    independent_axes,
+    is_free,
+    store_of,
+    tensor_regions,
+    work,
+)
+from irc.passes.kernel.axes import reorder_axes, split_axis
+from irc.passes.kernel.place_results import PlaceResults
+from irc.passes.kernel.storage import overwritten
+from irc.target import DEFAULT_TARGET, Target, target_named
+
+FEWEST_ROWS = 8
+"""Sharing a loop is not worth leaving fewer rows than this to divide among threads."""
+MAX_KERNELS = 24
+WORTH_THREADS = 25_000
+"""In vector instructions: a few microseconds, against a fraction of one to start and join."""
+
+
+@dataclass(frozen=True)
+class Parallelize(Pass, name="parallelize"):
+    """Puts every kernel in a `kernel.tiles`, together with those that need only its own rows.
+
+        %max = kernel.generic %i in [512] { ... }
+        %exp = kernel.generic %i, %j in [512, 1024] { ... kernel.load %max[%i] ... }
+
+    becomes
+
+        %exp = kernel.tiles with {rows = 512} { %max = ...  %e = ...  kernel.yield %e }
+
+    A kernel on its own is divided along its best axis. Small ones are left to one thread.
+    """
+
+    target: str = DEFAULT_TARGET
+    requires = (PlaceResults(),)
+
+    def run(self, module: Module) -> None:
+        for region in tensor_regions(module):
+            is_scheduled = any(isinstance(op, kernel.Tiles) for op in region)
+            if any(map(is_free, region)) and not is_scheduled:
+                _Grouping(region, target_named(self.target)).run()
+
+
+@dataclass
+class _Group:
+    kernels: list[kernel.Generic] = field(default_factory=list)
+    rows: int = 0
+    """0 for one thread."""
+
+
+class _Grouping:
+    def __init__(self, region: Region, target: Target) -> None:
+        self.region = region
+        self.target = target
+        self.ops = [op for op in region if not _is_instant(op) and not op.is_terminator]
+        kernels = [op for op in self.ops if isinstance(op, kernel.Generic) and is_free(op)]
+        self.work: dict[Op, int] = {op: work(op) * 32 // target.vector_bits for op in kernels}
+        self.rows: dict[Op, int] = {op: _rows(op, target) for op in kernels}
+        self.needs = self.find_needs()
+
+    def find_needs(self) -> dict[Op, dict[Op, bool]]:
+        """For each op, those that must come first, and whether all of each must finish first."""
+        needs: dict[Op, dict[Op, bool]] = {op: {} for op in self.ops}
+        readers: dict[Value, list[Op]] = defaultdict(list)
+        last_effect: list[Op] = []
+        for op in self.ops:
+            for value in op.inputs():
+                if value.op in needs and value.op:
+                    whole = needs[op].get(value.op) or not self.needs_own_rows(op, value)
+                    needs[op][value.op] = whole
+            for old in overwritten(op).values():
+                needs[op].update(dict.fromkeys(readers[old] + last_effect, True))
+            for value in op.inputs():
+                readers[value].append(op)
+            if not isinstance(op, kernel.Generic) and op.effects() != Effect.NONE:
+                needs[op].update(dict.fromkeys(last_effect, True))
+                last_effect = [op]
+        return needs
+
+    def needs_own_rows(self, op: Op, value: Value) -> bool:
+        rows = self.rows.get(op, 0), self.rows.get(value.op or op, 0)
+        if not all(rows) or math.gcd(*rows) < FEWEST_ROWS or value.op is None:
+            return False
+        accesses = [user for user in value.uses if user.ancestor_in(self.region) is op]
+        return _stays_in_row(store_of(value), value.op) and all(
+            _stays_in_row(a, op) for a in accesses
+        )
+
+    def levels(self) -> list[list[Op]]:
+        """The ops in rounds, each of which needs the earlier ones to have finished."""
+        # As late as possible brings an op's side inputs next to it. As early as possible after
+        # that brings its side outputs.
+        level = dict.fromkeys(self.ops, 0)
+        for op in reversed(self.ops):
+            for needed, whole in self.needs[op].items():
+                level[needed] = min(level[needed], level[op] - whole)
+        rounds = defaultdict(list)
+        for op in self.ops:
+            earliest = (level[needed] + whole for needed, whole in self.needs[op].items())
+            level[op] = max(earliest, default=level[op])
+            rounds[level[op]].append(op)
+        return [rounds[number] for number in sorted(rounds)]
+
+    def components(self, ops: list[Op]) -> list[list[Op]]:
+        """The ops of one round, parted into those that have to do with each other."""
+        leader = {op: op for op in ops}
+
+        def find(op: Op) -> Op:
+            while leader[op] is not op:
+                leader[op] = leader[leader[op]]
+                op = leader[op]
+            return op
+
+        for op in ops:
+            for needed in self.needs[op]:
+                if needed in leader:
+                    leader[find(op)] = find(needed)
+        parts = defaultdict(list)
+        for op in ops:
+            parts[find(op)].append(op)
+        return list(parts.values())
+
+    def groups(self, component: list[Op]) -> list[_Group]:
+        groups = [_Group()]
+        for op in component:
+            assert isinstance(op, kernel.Generic)
+            shared = math.gcd(groups[-1].rows, self.rows[op])
+            if groups[-1].kernels and (
+                shared < FEWEST_ROWS or len(groups[-1].kernels) >= MAX_KERNELS
+            ):
+                groups.append(_Group())
+            groups[-1].kernels.append(op)
+            groups[-1].rows = math.gcd(groups[-1].rows, self.rows[op])
+        for group in groups:
+            if sum(self.work[op] for op in group.kernels) < WORTH_THREADS:
+                group.rows = 0
+            elif len(group.kernels) == 1:
+                group.rows = _lead_with_best_axis(group.kernels[0], self.target)
+        return groups
+
+    def run(self) -> None:
+        end, serial = self.region.terminator, _Group()
+
+        def emit(item: _Group | Op) -> None:
+            if isinstance(item, Op) or item.kernels:
+                self.region.insert(item if isinstance(item, Op) else _enclose(item), end)
+
+        def size(component: list[Op]) -> float:
+            return sum(self.work.get(op, math.inf) for op in component)
+
+        for ops in self.levels():
+            # Small ones go first, where they may join those of the last round.
+            for part in sorted(self.components(ops), key=size):
+                for item in self.groups(part) if part[0] in self.work else part:
+                    is_serial = isinstance(item, _Group) and not item.rows
+                    if not is_serial or len(serial.kernels) >= MAX_KERNELS:
+                        emit(serial)
+                        serial = _Group()
+                    if isinstance(item, _Group) and is_serial:
+                        serial.kernels += item.kernels
+                    else:
+                        emit(item)
+        emit(serial)
+
+
+def _is_instant(op: Op) -> bool:
+    return isinstance(op, kernel.Empty | ConstantOp)
+
+
+def _shared_bytes(op: kernel.Generic, axis: Value) -> dict[kernel.Load, int]:
+    """What every thread has to read if the kernel is divided along `axis`."""
+    dependence = Dependence(op)
+    return {
+        load: footprint(load, dependence[load]) for load in op.loads if axis not in dependence[load]
+    }
+
+
+def _rows(op: kernel.Generic, target: Target) -> int:
+    """How many rows the kernel has to share a loop with; 0 if it is better off alone."""
+    if not op.axes or op.axes[0] not in independent_axes(op):
+        return 0
+    is_wide = sum(_shared_bytes(op, op.axes[0]).values()) > target.l2_bytes
+    return 0 if is_wide and op.extents[0] < 4 * FEWEST_ROWS else op.extents[0]
+
+
+def _stays_in_row(access: Op, op: Op) -> bool:
+    """Whether each index of the kernel's first axis reaches only its own share of the tensor."""
+    assert isinstance(access, kernel.Access) and isinstance(op, kernel.Generic)
+    row, count = op.axes[0], accessed_tensors(access)[0].shaped.count
+    step = stride(access.address, row) or 0
+    low, high = bounds(access.address - variable(row) * step)
+    return step * extent(row) == count and low >= 0 and high < step
+
+
+def _lead_with_best_axis(op: kernel.Generic, target: Target) -> int:
+    """Moves the axis that is best divided among threads to the front, and gives its size."""
+    dependence = Dependence(op)
+
+    def drawbacks(axis: Value) -> tuple[float, float]:
+        is_innermost = axis is op.axes[-1]
+        pieces = extent(axis) / (target.vector_bits // 16 if is_innermost else 2)
+        # What runs along the vectors is also packed, by every thread that reads it.
+        shared = sum(
+            size * (2 if op.axes[-1] in dependence[load] else 1)
+            for load, size in _shared_bytes(op, axis).items()
+        )
+        return -min(pieces, FEWEST_ROWS), max(shared, target.l2_bytes)
+
+    candidates = independent_axes(op)
+    if not candidates:
+        return 0
+    best = op.axes.index(min(candidates, key=drawbacks))
+    reorder_axes(op, [best, *(axis for axis in range(len(op.axes)) if axis != best)])
+    return op.extents[0]
+
+
+def _enclose(group: _Group) -> kernel.Tiles:
+    body = Region()
+    tiles = kernel.Tiles((), {"rows": group.rows} if group.rows else {}, [body])
+    tiles.location = group.kernels[0].location
+    for op in group.kernels:
+        body.insert(op)
+        if group.rows and op.extents[0] != group.rows:
+            split_axis(op, 0, op.extents[0] // group.rows)
+    escaping = []
+    for value in (result for op in group.kernels for result in op.results):
+        if outside := [user for user in value.uses if not user.ancestor_in(body)]:
+            escaping.append(value)
+            result = tiles.add_result(value.type, value.name)
+            for user in outside:
+                user.set_operands(result if each is value else each for each in user.operands)
+    with builder.at_end(body, tiles.location):
+        kernel.Yield.create(*escaping)
+    return tiles

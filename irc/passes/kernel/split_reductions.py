@@ -1,0 +1,116 @@
+"""Long reductions, in two stages."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from irc.dialects import kernel
+from irc.ir import Module, Pass, Value, builder
+from irc.ir.expr import Size, stride, variable
+from irc.ir.rewriter import erase_dead
+from irc.ir.types import TensorType
+from irc.passes.kernel import building
+from irc.passes.kernel.analysis import is_free, tensor_regions
+from irc.passes.kernel.axes import normalize
+from irc.passes.kernel.building import BodyCopier, Point, address, load
+
+LONGEST_SUM = 8192
+"""Rounding errors grow with the length of a sum."""
+SHORTEST_CHUNK = 512
+CHUNKS_FOR_THREADS = 16
+MAX_PARTIALS = 1 << 17
+
+
+@dataclass(frozen=True)
+class SplitReductions(Pass, name="split-reductions"):
+    """Reduces chunks of a long axis on their own, and then their results.
+
+        kernel.generic in [] { kernel.reduce %k in [65536] ... }
+
+    becomes
+
+        %partial = kernel.generic %i in [16] { kernel.reduce %k in [4096] ... }
+        kernel.generic in [] { kernel.reduce %k in [16] { kernel.load %partial[%k] ... } }
+
+    That keeps long sums accurate and gives threads something to share. The chunks follow from the
+    shape alone, so the number of threads never changes a result.
+    """
+
+    def run(self, module: Module) -> None:
+        for region in tensor_regions(module):
+            waiting = [op for op in region if isinstance(op, kernel.Generic) and is_free(op)]
+            while waiting:
+                op = waiting.pop()
+                for reduce in op.body:
+                    if isinstance(reduce, kernel.Reduce) and (rows := _chunk_rows(op, reduce)):
+                        waiting += [op, _split(op, reduce, rows)]
+                        break
+
+
+def _is_outermost(op: kernel.Generic, reduce: kernel.Reduce) -> bool:
+    """Whether the reduction runs across rows of memory, rather than along them."""
+
+    def step(load: kernel.Load, axis: object) -> int:
+        return abs(stride(load.address, axis) or 0)
+
+    return all(
+        step(each, reduce.axes[0]) >= max((step(each, axis) for axis in op.axes), default=0)
+        for each in reduce.body
+        if isinstance(each, kernel.Load) and step(each, reduce.axes[0])
+    )
+
+
+def _chunk_rows(op: kernel.Generic, reduce: kernel.Reduce) -> int | None:
+    """How much of the reduction's first axis a chunk should have; None to leave it whole."""
+    length, outputs = math.prod(reduce.extents), math.prod(op.extents)
+    if not reduce.may_reorder or length < 4 * SHORTEST_CHUNK:
+        return None
+    chunks = 1
+    if (outputs < CHUNKS_FOR_THREADS and length > LONGEST_SUM) or (
+        outputs > 1 and _is_outermost(op, reduce)
+    ):
+        chunks = min(length // SHORTEST_CHUNK, CHUNKS_FOR_THREADS, MAX_PARTIALS // outputs)
+    if length > LONGEST_SUM and reduce.combine == "add" and reduce.result.element.is_float:
+        chunks = max(chunks, -(-length // LONGEST_SUM))
+    if chunks < 2:
+        return None
+    total = reduce.extents[0]
+    rows = max(total // chunks, 1)
+    return next((n for n in range(rows, rows // 2, -1) if total % n == 0), rows)
+
+
+def _split(op: kernel.Generic, reduce: kernel.Reduce, rows: int) -> kernel.Generic:
+    """Returns the new kernel, which reduces the chunks."""
+    (total, *inner), ops = reduce.extents, list(op.body)
+    chunks, rest = divmod(total, rows)
+    place = 0 if _is_outermost(op, reduce) else len(op.axes)
+    sizes = [*op.sizes[:place], chunks, *op.sizes[place:]]
+
+    def partial_totals(point: Point) -> list[Value]:
+        copier = BodyCopier(op.axes, point[:place] + point[place + 1 :])
+        copier.copy(each for each in ops[: ops.index(reduce)] if not isinstance(each, kernel.Store))
+        return copier.copy_reduce(reduce, [rows, *inner], point[place] * rows)
+
+    with builder.before(op, reduce.location):
+        types = [TensorType(sizes, result.element) for result in reduce.results]
+        partials = building.tabulate(types, partial_totals)
+
+    def loaded_totals(chunk: Point) -> list[Value]:
+        point: list[Size] = [variable(axis) for axis in op.axes]
+        position = address(sizes, [*point[:place], *chunk, *point[place:]])
+        return [load(partial.named("partial"), position) for partial in partials]
+
+    with builder.before(reduce):
+        copier = BodyCopier([], [])
+        totals = copier.reduce_like(reduce, [chunks], loaded_totals)
+        if rest:
+            tail = copier.copy_reduce(reduce, [rest, *inner], total - rest)
+            totals = reduce.build_combination(totals, tail)
+    reduce.replace(totals)
+    first_stage = partials[0].op
+    assert isinstance(first_stage, kernel.Generic)
+    for stage in (first_stage, op):
+        erase_dead(stage.body)
+        normalize(stage)
+    return first_stage

@@ -1,0 +1,34 @@
+"""Which tensors share a buffer: a result takes over that of the tensor that it overwrites."""
+
+from __future__ import annotations
+
+from irc.dialects import kernel
+from irc.dialects.graph.control import While
+from irc.ir import Op, Value
+from irc.passes.kernel.analysis import is_fresh
+
+
+def overwritten(op: Op) -> dict[Value, Value]:
+    """The results of `op` that take over a buffer, each with the tensor that had it."""
+    if isinstance(op, kernel.Tiles):
+        sources = list(op.body.yielded)
+    elif isinstance(op, kernel.Generic):
+        sources = op.destinations
+    else:
+        sources = list(op.operands) if isinstance(op, While) else []
+    return {new: old for new, old in zip(op.results, sources, strict=False) if not is_fresh(old)}
+
+
+class Origins:
+    """For each tensor, the first that lived in its buffer. Tell it of each op, in order."""
+
+    def __init__(self) -> None:
+        self._first: dict[Value, Value] = {}
+
+    def add(self, op: Op) -> None:
+        for inner in op.body if isinstance(op, kernel.Tiles) else ():
+            self.add(inner)
+        self._first.update((new, self[old]) for new, old in overwritten(op).items())
+
+    def __getitem__(self, value: Value) -> Value:
+        return self._first.get(value, value)

@@ -1,0 +1,95 @@
+"""Register tiles, and how many rows a thread takes at once."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from irc.dialects import kernel
+from irc.ir import Module, Pass
+from irc.passes.kernel.analysis import Dependence, footprint
+from irc.passes.kernel.cost_model import CostModel
+from irc.target import DEFAULT_TARGET, Target, target_named
+
+_THREAD_COUNTS = {2: 0.5, 4: 0.25, 8: 0.15, 16: 0.1}
+"""Machines to divide rows well for, with their weight. The real number is not known yet."""
+_ROWS_TO_REPAY_SHARED = 128
+
+_Choice = tuple[float, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Tile(Pass, name="tile"):
+    """Chooses how many points of each kernel are computed at once in registers, and a `step` of
+    rows that suits all kernels of a loop. `most` keeps a thread's rows in its cache.
+
+        kernel.tiles with {most = 64, rows = 256, step = 4} {
+          kernel.generic %i, %j in [256, 96] with {lanes = 8, tile = [4, 24], vector_axis = 1}
+    """
+
+    target: str = DEFAULT_TARGET
+
+    def run(self, module: Module) -> None:
+        target = target_named(self.target)
+        for op in module.walk():
+            if isinstance(op, kernel.Tiles) and op.rows and op.most is None:
+                _tile_together(op, op.rows, target)
+            elif isinstance(op, kernel.Generic) and op.tile is None:
+                op.tile = _choices(op, target)[0][1]
+
+
+def _choices(op: kernel.Generic, target: Target) -> list[_Choice]:
+    """Tiles with their cycles, best first."""
+    if op.tile is not None:
+        return [(0, op.tile)]
+    vector_axis = None if op.vector_axis is None else op.axes[op.vector_axis]
+    return [
+        (cycles, tuple(units.get(a, 1) * (op.lanes if a is vector_axis else 1) for a in op.axes))
+        for cycles, units in CostModel(op, vector_axis, target).ranked_tiles()
+    ]
+
+
+def _tile_together(tiles: kernel.Tiles, rows: int, target: Target) -> None:
+    choices = [_choices(op, target) for op in tiles.kernels]
+
+    def best_for(step: int) -> list[_Choice]:
+        never: _Choice = (math.inf, ())
+        return [next((c for c in each if step % c[1][0] == 0), never) for each in choices]
+
+    def cycles(step: int) -> float:
+        steps = -(-rows // step)
+        longest = sum(weight * n * -(-steps // n) for n, weight in _THREAD_COUNTS.items())
+        return (sum(cycles for cycles, _ in best_for(step)) + 1) * longest * step / rows
+
+    smallest = math.lcm(*(min(tile[0] for _, tile in each) for each in choices))
+    steps = {math.lcm(smallest, tile[0]) for each in choices for _, tile in each}
+    tiles.step = min(sorted(steps), key=cycles)
+    for op, (_, tile) in zip(tiles.kernels, best_for(tiles.step), strict=True):
+        op.tile = tile
+    tiles.most = (
+        max(min(_rows_in_cache(tiles, rows, target), rows + tiles.step - 1) // tiles.step, 1)
+        * tiles.step
+    )
+
+
+def _rows_in_cache(tiles: kernel.Tiles, rows: int, target: Target) -> int:
+    own = shared = 0
+    for op in tiles.kernels:
+        dependence = Dependence(op)
+        own_here = 0
+        for access in [*op.loads, *op.stores]:
+            size = footprint(access, dependence[access])
+            if op.axes[0] in dependence[access]:
+                own_here += size
+            else:
+                shared = max(shared, size)
+        own = max(own, own_here)
+    per_row = max(own // rows, 1)
+    if shared > target.l1_bytes:
+        # Each range of rows has to fetch the shared operand anew.
+        return min(
+            max(target.l2_bytes // 2 // per_row, _ROWS_TO_REPAY_SHARED),
+            2 * target.l2_bytes // per_row,
+        )
+    is_chain = len(tiles.kernels) > 1
+    return (2 * target.l1_bytes if is_chain else target.l2_bytes // 2) // per_row

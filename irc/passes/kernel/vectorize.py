@@ -1,0 +1,53 @@
+"""Which axis of each kernel goes into the lanes of a vector."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from irc.dialects import kernel
+from irc.ir import Module, Pass, Value
+from irc.passes.kernel.analysis import Dependence, extent, independent_axes, keeps_order
+from irc.passes.kernel.cost_model import CostModel, lane_step
+from irc.target import DEFAULT_TARGET, Target, target_named
+
+
+@dataclass(frozen=True)
+class Vectorize(Pass, name="vectorize"):
+    """Gives each kernel, or else its reductions, the vector axis that the cost model likes best.
+
+    kernel.generic %i, %j in [64, 128] with {lanes = 8, vector_axis = 1}
+    """
+
+    target: str = DEFAULT_TARGET
+
+    def run(self, module: Module) -> None:
+        for op in module.walk():
+            if isinstance(op, kernel.Generic) and not _is_scheduled(op):
+                _vectorize(op, target_named(self.target))
+
+
+def _is_scheduled(op: kernel.Generic) -> bool:
+    return op.tile is not None or any("lanes" in each.attributes for each in op.walk())
+
+
+def _vector_axes(op: kernel.Generic) -> list[Value]:
+    """The axes along which lanes never store to one place, and some access is contiguous."""
+    dependence = Dependence(op)
+    axes = independent_axes(op) if keeps_order(op) else op.axes
+    safe = [
+        a for a in axes if extent(a) > 1 and all(lane_step(s, a, dependence) for s in op.stores)
+    ]
+    accesses = [*op.stores, *op.loads]
+    contiguous = [a for a in safe if any(lane_step(each, a, dependence) == 1 for each in accesses)]
+    # Narrow rows may do better with the longest axis, even if that has to be gathered.
+    is_narrow = all(extent(axis) < 4 for axis in contiguous)
+    return contiguous + [max(safe, key=extent)] if safe and is_narrow else contiguous
+
+
+def _vectorize(op: kernel.Generic, target: Target) -> None:
+    models = [CostModel(op, axis, target) for axis in [*_vector_axes(op), None]]
+    best = min(models, key=lambda model: model.ranked_tiles()[0][0])
+    if best.axis:
+        op.vector_axis, op.lanes = op.axes.index(best.axis), best.lanes
+    for reduce, axis in best.reduction_axes.items():
+        reduce.vector_axis, reduce.lanes = reduce.axes.index(axis), best.lanes_along(reduce, axis)

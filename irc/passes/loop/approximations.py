@@ -1,0 +1,109 @@
+"""Transcendental functions of f32 as polynomials, which vectorise where libm's do not.
+
+Each table of coefficients is a minimax fit on the range that its comment gives, lowest power first.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from irc.dialects import functions
+from irc.dialects.constant import constant_like
+from irc.dialects.elementwise import ElementwiseFunction, astype, bitcast
+from irc.dialects.functions import copysign, equal, fma, maximum, minimum, where
+from irc.ir import Value
+from irc.ir.types import f32, i32
+
+# (expm1(r) - r) / r² for |r| <= ln(2) / 2
+_EXPM1 = (0.49999997, 0.16666543, 0.0416672, 0.00836658, 0.001388251)
+# (log1p(f) - f) / f² for 1 + f between √½ and √2
+_LOG1P = (-0.4999999, 0.3333395, -0.25001755, 0.19962072, -0.16570508, 0.14917974, -0.14307521, 0.08734841)  # fmt: skip
+# erf(x) / x - 1 in terms of x², for |x| <= 1
+_ERF = (0.12837912, -0.37612325, 0.1128018, -0.026711311, 0.0049175513, -0.00056314224)
+# log(erfc(1 + t)) for t from 0 to 3
+_LOG_ERFC = (-1.8496056, -2.6389592, -0.84322035, -0.041044552, 0.0090457415, -0.0011572213)
+
+# The high part has few bits, so its product with an exponent is exact.
+_LN2_HIGH = 355 / 512
+_LN2_LOW = math.log(2) - _LN2_HIGH
+# Adding this rounds a small float to an integer, and leaves that in the sum's low bits.
+_ROUNDER = 1.5 * 2**23
+_ONE_BITS, _ROOT_HALF_BITS, _ROUNDER_BITS = 0x3F800000, 0x3F3504F3, 0x4B400000
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = constant_like(coefficients[-1], x.type)
+    for coefficient in coefficients[-2::-1]:
+        total = fma(total, x, coefficient)
+    return total
+
+
+def _reduce_exponent(x: Value) -> tuple[Value, Value]:
+    """The integer n and the small p for which exp(x) is 2ⁿ (1 + p)."""
+    shifted = fma(x, 1 / math.log(2), _ROUNDER)
+    n = (shifted - _ROUNDER).named("n")
+    r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x)).named("r")
+    return bitcast(shifted, i32) - _ROUNDER_BITS, fma(_polynomial(r, _EXPM1), r * r, r).named("p")
+
+
+def _power_of_two(n: Value) -> Value:
+    return bitcast((n << 23) + _ONE_BITS, f32)
+
+
+def _exp(x: Value) -> Value:
+    n, p = _reduce_exponent(minimum(maximum(x, -104), 89))
+    # In two factors, the scale can reach subnormals and infinity.
+    half = n >> 1
+    scale = _power_of_two(half)
+    return fma(p, scale, scale) * _power_of_two(n - half)
+
+
+def _moderate_expm1(x: Value) -> Value:
+    n, p = _reduce_exponent(x)
+    scale = _power_of_two(n)
+    return fma(p, scale, scale - 1)
+
+
+def _expm1(x: Value) -> Value:
+    return where(x > 20, functions.exp(x), copysign(_moderate_expm1(maximum(x, -20)), x))
+
+
+def _tanh(x: Value) -> Value:
+    size = minimum(abs(x), 10)
+    t = _moderate_expm1(size + size)
+    return copysign(t / (t + 2), x)
+
+
+def _log(x: Value) -> Value:
+    is_subnormal = x < 2.0**-126
+    bits = bitcast(where(is_subnormal, x * 2.0**23, x), i32) - _ROOT_HALF_BITS
+    n = astype(bits >> 23, f32)
+    n = where(is_subnormal, n - 23, n).named("n")
+    f = (bitcast((bits & 0x7FFFFF) + _ROOT_HALF_BITS, f32) - 1).named("f")
+    finite = fma(n, _LN2_HIGH, fma(_polynomial(f, _LOG1P), f * f, n * _LN2_LOW) + f)
+    special = where(equal(x, 0), -math.inf, where(x < 0, math.nan, x))
+    return where((x > 0) & (x < math.inf), finite, special)
+
+
+def _log1p(x: Value) -> Value:
+    rounded = x + 1
+    correction = where((rounded > 0) & (rounded < 2.0**25), (x - (rounded - 1)) / rounded, 0)
+    return where(equal(x, 0), x, functions.log(rounded) + correction)
+
+
+def _erf(x: Value) -> Value:
+    near_zero = fma(_polynomial(x * x, _ERF), x, x)
+    n, p = _reduce_exponent(_polynomial(minimum(abs(x), 4) - 1, _LOG_ERFC))
+    scale = _power_of_two(n)
+    return where(abs(x) < 1, near_zero, copysign(1 - fma(p, scale, scale), x))
+
+
+APPROXIMATIONS: dict[ElementwiseFunction, Callable[[Value], Value]] = {
+    functions.exp: _exp,
+    functions.expm1: _expm1,
+    functions.tanh: _tanh,
+    functions.log: _log,
+    functions.log1p: _log1p,
+    functions.erf: _erf,
+}

@@ -1,0 +1,124 @@
+"""Elementwise functions, down to those that C has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from irc.dialects import functions, loop
+from irc.dialects.constant import ConstantOp
+from irc.dialects.elementwise import AsType, FunctionOp, OnScalars, astype
+from irc.dialects.func import Function
+from irc.ir import Module, Op, Pass, Value, builder
+from irc.ir.attributes import UNIT, SymbolRef
+from irc.ir.rewriter import erase_dead
+from irc.ir.types import Type, VectorType, f32
+from irc.passes.loop.approximations import APPROXIMATIONS
+from irc.passes.loop.check_bounds import CHECKED, CheckBounds
+from irc.passes.loop.conversions import expand_conversion
+
+_LONGEST_INLINE = 2
+
+
+@dataclass(frozen=True)
+class ExpandMath(Pass, name="expand-math"):
+    """Replaces each function that C lacks, or has with another meaning, by simpler ones.
+
+        %y = loop.exp %x : vector<8xf32>
+
+    becomes
+
+        %y = loop.call @exp_f32x8(%x) : vector<8xf32>
+
+    with the polynomial in a private function, which the C compiler inlines.
+    """
+
+    requires = (CheckBounds(),)
+
+    def run(self, module: Module) -> None:
+        expander = _Expander(module)
+        for function in module.all(Function):
+            if function.works_on_buffers:
+                expander.expand_all(list(function.body.walk()))
+        erase_dead(module.body)
+
+
+def type_suffix(type_: Type) -> str:
+    return f"{type_.element}x{type_.lanes}" if isinstance(type_, VectorType) else str(type_)
+
+
+class _Expander:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.helpers: dict[object, Function | None] = {}
+
+    def expand_all(self, ops: list[Op], inside: object = None) -> None:
+        for op in ops:
+            if isinstance(op, OnScalars) and (helper := self.helper(op, inside)):
+                variables = [x for x in op.operands if not isinstance(x.op, ConstantOp)]
+                with builder.before(op):
+                    op.replace([self.apply(helper, variables, op.result.type)])
+
+    def apply(self, helper: Function, operands: list[Value], type_: Type) -> Value:
+        if helper.parent:
+            return loop.Call.emit(*operands, callee=SymbolRef(helper.sym_name), types=[type_])
+        values = dict(zip(helper.parameters, operands, strict=True))
+        for op in list(helper.body)[:-1]:
+            copy = op.clone(values)
+            copy.location = builder.current().location
+            builder.insert(copy)
+        return values[helper.returned[0]]
+
+    def helper(self, op: OnScalars, inside: object) -> Function | None:
+        """A function that does what `op` does, for its types and its constant operands."""
+        constants = tuple(x.op.dense if isinstance(x.op, ConstantOp) else None for x in op.operands)
+        kind = (op.name, op.result.type, *(operand.type for operand in op.operands))
+        key = (kind, constants, kind == inside)
+        if key not in self.helpers:
+            self.helpers[key] = self.build_helper(op, kind, kind == inside)
+        return self.helpers[key]
+
+    def build_helper(self, op: OnScalars, kind: object, is_raw: bool) -> Function | None:
+        types = dict.fromkeys(type_suffix(x.type) for x in (op.operands[-1], op.result))
+        helper = Function.empty("_".join([op.name.partition(".")[2], *types]))
+        helper.attributes |= {"sym_visibility": "private", CHECKED: UNIT}
+        with builder.at_end(helper.body, helper.location):
+            operands = [
+                builder.insert(x.op.clone({})).result
+                if isinstance(x.op, ConstantOp)
+                else helper.add_parameter(x.type, name)
+                for x, name in zip(op.operands, "xyz", strict=False)
+            ]
+            result = None if is_raw else _expansion(op, operands)
+            result = result or _lane_by_lane(op, operands)
+        if result is None:
+            return None
+        helper.set_returns([result])
+        self.expand_all(list(helper.body), inside=kind)
+        erase_dead(helper.body)
+        if sum(not isinstance(each, ConstantOp) for each in helper.body) > _LONGEST_INLINE + 1:
+            helper.sym_name = self.module.unused_name(helper.sym_name)
+            first_user = next(each for each in self.module.all(Function) if not each.is_private)
+            self.module.body.insert(helper, first_user)
+        return helper
+
+
+def _expansion(op: OnScalars, operands: list[Value]) -> Value | None:
+    if isinstance(op, AsType):
+        return expand_conversion(operands[0], op.dtype)
+    if not isinstance(op, FunctionOp) or op.function is functions.where:
+        return None
+    if operands[0].element.is_half:
+        return astype(op.function(*(astype(x, f32) for x in operands)), op.result.element)
+    if operands[0].element is f32 and op.function in APPROXIMATIONS:
+        return APPROXIMATIONS[op.function](*operands)
+    return op.function.expansion(*operands) if op.function.expansion else None
+
+
+def _lane_by_lane(op: OnScalars, operands: list[Value]) -> Value | None:
+    type_ = op.result.type
+    if not (
+        isinstance(op, FunctionOp) and op.function.is_lanewise and isinstance(type_, VectorType)
+    ):
+        return None
+    lanes = ([loop.Extract.emit(x, lane=lane) for x in operands] for lane in range(type_.lanes))
+    return loop.Vector.emit(*(op.function(*scalars) for scalars in lanes))

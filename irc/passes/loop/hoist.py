@@ -1,0 +1,53 @@
+"""Loop-invariant code motion."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from irc.dialects import loop
+from irc.ir import Effect, Module, Op, Pass, Region
+from irc.ir.expr import bounds
+
+
+@dataclass(frozen=True)
+class Hoist(Pass, name="hoist"):
+    """Moves what does not change out of a `loop.for`, loads included.
+
+        loop.for %j = 0 to 128 { %s = loop.load %sums[%i]  %v = loop.broadcast %s  ... }
+
+    becomes
+
+        %s = loop.load %sums[%i]  %v = loop.broadcast %s  loop.for %j = 0 to 128 { ... }
+
+    The C compiler could not do that, since it does not know which buffers are distinct.
+    """
+
+    def run(self, module: Module) -> None:
+        _hoist_within(module.body)
+
+
+def _hoist_within(region: Region) -> None:
+    for op in region:
+        for inner in op.regions:
+            _hoist_within(inner)
+        if isinstance(op, loop.For):
+            _hoist_from(op)
+
+
+def _hoist_from(op: loop.For) -> None:
+    inside = list(op.body.walk())
+    written = {
+        loop.underlying_buffer(each.buffer) for each in inside if isinstance(each, loop.Store)
+    }
+    start, stop = op.indices
+    # A load that would not have run, or not before a check, may be out of range.
+    may_load = bounds(stop - start)[0] > 0 and not any(isinstance(e, loop.Check) for e in inside)
+
+    def is_movable(each: Op) -> bool:
+        if isinstance(each, loop.Load):
+            return may_load and loop.underlying_buffer(each.buffer) not in written
+        return each.effect == Effect.NONE and bool(each.results) and not each.regions
+
+    for each in op.body:
+        if is_movable(each) and all(operand.region is not op.body for operand in each.operands):
+            op.region.insert(each, op)

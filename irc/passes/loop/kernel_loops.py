@@ -1,0 +1,63 @@
+"""The loops around a kernel's register tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from irc.dialects import functions, kernel
+from irc.ir import Value, builder
+from irc.ir.expr import Size, minimum
+from irc.passes.kernel.analysis import Dependence, extent
+from irc.passes.kernel.cost_model import can_pack
+from irc.passes.loop.building import Storage, for_range, index_value, when
+from irc.passes.loop.register_tile import RegisterTile, units
+
+
+@dataclass(frozen=True)
+class RowRange:
+    """Steps `begin` to `end` of the `count` into which a kernel's first axis is divided."""
+
+    begin: Size
+    end: Size
+    step: int
+    count: int
+
+
+def build_loops(
+    op: kernel.Generic, storage: Mapping[Value, Storage], rows: RowRange | None
+) -> None:
+    dependence = Dependence(op)
+    vector_axis = op.axes[op.vector_axis] if op.vector_axis is not None and op.lanes > 1 else None
+    lanes = {axis: op.lanes if axis is vector_axis else 1 for axis in op.axes}
+    widths = dict(zip(op.axes, op.tile, strict=True)) if op.tile else lanes
+    packed = [load for load in op.loads if load.pack and can_pack(load, vector_axis, dependence)]
+
+    def nest(tile: RegisterTile, axes: list[Value]) -> None:
+        for load in packed:
+            if load not in tile.panels and dependence[load].isdisjoint(axes):
+                with builder.located(load.location):
+                    tile.pack(load)
+        if not axes:
+            return tile.build_kernel(op)
+        axis, width = axes[0], widths[axes[0]]
+        whole, rest = divmod(extent(axis), width)
+
+        def enter(number: Size, length: int) -> None:
+            nest(tile.inner({axis: units(number * width, length, lanes[axis])}), axes[1:])
+
+        first: Size = 0
+        last: Size = whole
+        share = rows if rows and rows.count > 1 and axis is op.axes[0] else None
+        if share:
+            first, last = (end * (share.step // width) for end in (share.begin, share.end))
+            last = minimum(last, whole)
+        for_range(first, last, lambda number, _: enter(number, width), name=axis.name)
+        if rest and share:
+            when(functions.equal(index_value(share.end), share.count), lambda: enter(whole, rest))
+        elif rest:
+            enter(whole, rest)
+
+    with builder.located(op.location):
+        tile = RegisterTile(storage, dependence, {}, vector_axis, op.lanes)
+        nest(tile, [op.axes[axis] for axis in op.order or range(len(op.axes))])

@@ -1,0 +1,243 @@
+"""Tensors to buffers, and kernels to loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from irc.dialects import kernel, loop
+from irc.dialects.constant import Data, TensorConstant
+from irc.dialects.func import RESULT, TIED, Function, Port
+from irc.dialects.graph.control import Call, Cond, While
+from irc.dialects.graph.indexing import CheckRange
+from irc.dialects.graph.reduction import Cumulative, Sort
+from irc.ir import Error, Module, Op, Pass, Region, Value, builder
+from irc.ir.attributes import UNIT
+from irc.ir.expr import Size
+from irc.ir.rewriter import erase_dead
+from irc.ir.types import MemRefType, ScalarType, TensorType
+from irc.passes.graph.lift_variables import LiftVariables
+from irc.passes.kernel.place_results import PlaceResults
+from irc.passes.kernel.storage import Origins, overwritten
+from irc.passes.loop.building import Storage, allocate, parallel, view
+from irc.passes.loop.check_bounds import CHECKED, CheckBounds
+from irc.passes.loop.kernel_loops import RowRange, build_loops
+from irc.passes.loop.sequences import build_check, build_cumulative, build_sort
+
+
+@dataclass(frozen=True)
+class LowerToLoop(Pass, name="lower-to-loop"):
+    """Gives every tensor a buffer, and spells out each kernel's schedule as loops and vectors.
+
+        func.func @f(%x: tensor<8xf32>) -> tensor<8xf32>
+
+    becomes
+
+        func.func @f(%x: memref<8xf32>, %y: memref<8xf32> {irc.result})
+
+    Only the func and loop dialects remain.
+    """
+
+    requires = (LiftVariables(), PlaceResults(), CheckBounds())
+
+    def run(self, module: Module) -> None:
+        called = {op.function for op in module.walk() if isinstance(op, Call)}
+        for function in module.all(Function):
+            signature = function.function_type
+            is_done = not signature.results and all(type(t) is MemRefType for t in signature.inputs)
+            if not (function.works_on_buffers and (is_done or function.is_private)):
+                _Lowering(function).run()
+        for function in called:
+            if function.is_private:
+                function.erase()
+
+
+class _Lowering:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.storage: dict[Value, Storage] = {}
+        self.values: dict[Value, Value] = {}
+        """For what is in the loop dialect already, its copy."""
+        self.origins = Origins()
+        self.current: dict[Value, Value] = {}
+        """For each origin, the tensor that its buffer holds now."""
+
+    def run(self) -> None:
+        old = self.function
+        for port in old.input_ports + old.output_ports:
+            if not port.type.is_static:
+                message = f"the sizes of {port.type} must be known; give the inputs with --input"
+                raise Error(message, old.location)
+        new = Function.empty(old.sym_name, old.location)
+        new.attributes |= {
+            k: v for k, v in old.attributes.items() if "." in k or k == "sym_visibility"
+        }
+        new.attributes[CHECKED] = UNIT
+        old.region.insert(new, old)
+        with builder.at_end(new.body, old.location):
+            homes = self.declare(new)
+            self.region(old.body, homes)
+        new.set_returns([])
+        erase_dead(new.body)
+        old.erase()
+
+    def declare(self, new: Function) -> list[Storage]:
+        """Adds the parameters, and gives the storage of each returned value."""
+
+        def parameter(port: Port, attributes: dict[str, object]) -> Value:
+            return new.add_parameter(
+                MemRefType(port.type.shape, port.type.element), port.name, attributes
+            )
+
+        def flat(buffer: Value) -> Storage:
+            return Storage(view(buffer, [buffer.shaped.count]))
+
+        old = self.function
+        pairs = list(zip(old.parameters, old.parameter_attributes, strict=True))
+        inputs = [value for value, attributes in pairs if RESULT not in attributes]
+        for value, port in zip(inputs, old.input_ports, strict=True):
+            buffer = parameter(port, port.attributes)
+            self.storage[value] = flat(buffer)
+            self.values[value] = (
+                flat(buffer).load(0) if isinstance(value.type, ScalarType) else buffer
+            )
+        buffers = [parameter(port, {**port.attributes, RESULT: UNIT}) for port in old.output_ports]
+        homes = []
+        for buffer, port in zip(buffers, old.output_ports, strict=True):
+            if port.tied is not None:
+                buffer.name = f"{inputs[port.tied].name or 'arg'}_new"
+            homes.append(flat(buffer.named("result")))
+            if port.tied is not None:
+                self.storage[inputs[port.tied]] = homes[-1]
+        results = [value for value, attributes in pairs if RESULT in attributes]
+        self.values.update(zip(results, buffers[len(old.returned) :], strict=True))
+        return homes
+
+    def region(self, region: Region, homes: Sequence[Storage] = ()) -> None:
+        """Lowers the ops, so that what they yield ends up in `homes`."""
+        for op in region:
+            self.origins.add(op)
+        for value, home in zip(region.yielded, homes, strict=False):
+            origin = self.origins[value]
+            is_wrong = (
+                isinstance(origin.op, TensorConstant)
+                or self.storage.setdefault(origin, home).buffer is not home.buffer
+            )
+            if is_wrong and isinstance(value.type, TensorType):
+                assert region.last
+                region.last.fail(f"needs {value} in another buffer; --place-results sees to that")
+        for op in region:
+            with builder.located(op.location):
+                self.check_intact(op)
+                if not op.is_terminator:
+                    self.op(op)
+        for value, home in zip(region.yielded, homes, strict=False):
+            if isinstance(value.type, ScalarType):
+                home.store(self.values[value], 0)
+
+    def check_intact(self, op: Op) -> None:
+        """Hand-written schedules could read a tensor after its buffer has been reused."""
+        for each in op.body if isinstance(op, kernel.Tiles) else [op]:
+            for value in each.inputs():
+                if self.current.get(self.origins[value], value) is not value:
+                    each.fail(f"reads {value} after it was overwritten")
+            self.current.update((self.origins[new], new) for new in overwritten(each))
+        self.current.update((self.origins[new], new) for new in overwritten(op))
+
+    def place(self, value: Value) -> Storage:
+        """The value's storage, which is allocated here if it is the first to live in it."""
+        origin = self.origins[value]
+        if origin not in self.storage:
+            self.storage[origin] = Storage(allocate(value.shaped.count, value.element, value.name))
+        self.storage[value] = self.storage[origin]
+        return self.storage[value]
+
+    def op(self, op: Op) -> None:
+        if isinstance(op, kernel.Generic):
+            for result in op.results:
+                self.place(result)
+            parallel(1, None, lambda begin, end: self.kernel(op, None))
+        elif isinstance(op, kernel.Tiles):
+            self.tiles(op)
+        elif isinstance(op, kernel.Empty):
+            self.place(op.result)
+        elif isinstance(op, TensorConstant):
+            data = Data.emit(value=op.dense).named(op.result.name)
+            self.storage[op.result] = Storage(view(data, [data.shaped.count]))
+        elif isinstance(op, CheckRange):
+            build_check(op, self.storage[op.x])
+        elif isinstance(op, Cumulative | Sort):
+            xs, results = [self.storage[x] for x in op.xs], list(map(self.place, op.results))
+            build_sort(op, xs, results) if isinstance(op, Sort) else build_cumulative(
+                op, xs, results
+            )
+        elif isinstance(op, While):
+            self.while_loop(op)
+        elif isinstance(op, Cond):
+            self.branches(op)
+        elif isinstance(op, Call) and op.function.works_on_buffers:
+            self.call(op)
+        elif all(each.name.startswith("loop.") for each in op.walk()):
+            if not self.function.works_on_buffers:
+                op.fail("works outside kernels, so it must be in a function on buffers; call that")
+            builder.insert(op.clone(self.values))
+        else:
+            op.fail("cannot be lowered to loops")
+
+    def kernel(self, op: kernel.Generic, rows: RowRange | None) -> None:
+        for result in op.results:
+            self.place(result)
+        build_loops(op, self.storage, rows)
+
+    def tiles(self, op: kernel.Tiles) -> None:
+        for result in op.results:
+            self.place(result)
+        count = -(-op.rows // op.step) if op.rows else 1
+        most = min(op.most or count * op.step, count * op.step)
+
+        def body(begin: Size, end: Size) -> None:
+            for each in op.kernels:
+                # What never leaves the loop only needs room for one range of rows.
+                for result in each.results:
+                    if op.rows and count > 1 and self.origins[result] not in self.storage:
+                        row = result.shaped.count // op.rows
+                        buffer = allocate(min(most, op.rows) * row, result.element, result.name)
+                        self.storage[self.origins[result]] = Storage(buffer, begin * op.step * row)
+                self.kernel(each, RowRange(begin, end, op.step, count))
+
+        parallel(count, most // op.step if most < count * op.step else None, body)
+
+    def while_loop(self, op: While) -> None:
+        homes = list(map(self.place, op.results))
+        for region in op.regions:
+            self.storage.update(zip(region.arguments, homes, strict=True))
+        new = loop.While.create(regions=[Region(), Region()], types=[])
+        with builder.at_end(new.condition):
+            self.region(op.condition)
+            loop.Yield.create(self.storage[op.condition.yielded[0]].load(0))
+        with builder.at_end(new.body):
+            self.region(op.body, homes)
+
+    def branches(self, op: Cond) -> None:
+        homes, condition = list(map(self.place, op.results)), self.storage[op.condition].load(0)
+        new = loop.If.create(condition, regions=[Region(), Region()], types=[])
+        for branch, region in zip(op.regions, new.regions, strict=True):
+            with builder.at_end(region):
+                self.region(branch, homes)
+
+    def call(self, op: Call) -> None:
+        """Puts a function on buffers in place of its call."""
+        callee, values = op.function, dict[Value, Value]()
+        inputs, results = (self.storage[x] for x in op.arguments), list(map(self.place, op.results))
+        buffers = iter(results[len(callee.returned) :])
+        for value, attributes in zip(callee.parameters, callee.parameter_attributes, strict=True):
+            if TIED in attributes:
+                op.fail(f"cannot call @{op.callee}, which has a tied result")
+            storage = next(buffers if RESULT in attributes else inputs)
+            is_scalar = isinstance(value.type, ScalarType)
+            values[value] = storage.load(0) if is_scalar else view(storage.buffer, value.shape)
+        for inner in callee.body:
+            if not inner.is_terminator:
+                builder.insert(inner.clone(values))
+        for value, home in zip(callee.returned, results, strict=False):
+            home.store(values[value], 0)

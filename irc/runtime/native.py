@@ -1,0 +1,80 @@
+"""A function that runs as compiled C."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from irc.codegen import ENTRY, emit_c
+from irc.dialects.checks import RangeCheck
+from irc.dialects.func import Function
+from irc.ir import Error, Module
+from irc.ir.diagnostics import ExecutionError
+from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
+from irc.runtime.buffers import Buffer, ffi
+from irc.runtime.cache import load_library
+from irc.runtime.executable import Executable, StepError
+from irc.runtime.threads import pool_library, thread_count
+
+
+class NativeExecutable(Executable):
+    def __init__(self, module: Module, entry: str) -> None:
+        function = module.lookup(entry, Function)
+        super().__init__(function)
+        source = emit_c(module, entry)
+        self._library = load_library(source.text)
+        self._function = getattr(self._library, ENTRY)
+        self._checks = [(op.low, op.high, op.what, op.location) for op in source.checks]
+        self._constants = [Buffer.aligned(array) for array in source.constants]
+        self._constant_table = ffi.new("void *[]", [each.pointer for each in self._constants])
+        self._sizes = function.attributes[WORKSPACE], function.attributes[SCRATCH]
+        self._memory: list[Buffer] = []
+        self._idle: list[Any] = []
+        """An `irc_call` with its memory, for each call that has run beside the others."""
+
+    def _new_call(self) -> Any:
+        (workspace_bytes, scratch_bytes), threads = self._sizes, thread_count()
+        size = workspace_bytes + threads * scratch_bytes
+        try:
+            memory = Buffer.empty((size + 4096,), np.dtype(np.uint8))
+        except (MemoryError, ValueError):
+            raise Error(f"out of memory: the function needs {size:,} bytes to work in") from None
+        self._memory.append(memory)
+        call = ffi.new("irc_call *")
+        call.parallel, call.threads = pool_library().irc_parallel, threads
+        call.constants, call.workspace = self._constant_table, memory.pointer
+        call.scratch, call.scratch_bytes = call.workspace + workspace_bytes, scratch_bytes
+        return call
+
+    def _take_call(self) -> Any:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._new_call()
+
+    def _failure(self, call: Any) -> ExecutionError:
+        check, call.failed_check = self._checks[call.failed_check - 1], 0
+        return RangeCheck.out_of_range(call.failed_value, *check)
+
+    def run(self, buffers: Sequence[Buffer]) -> None:
+        call = self._take_call()
+        try:
+            if self._function(call, [buffer.pointer for buffer in buffers]):
+                raise self._failure(call)
+        finally:
+            self._idle.append(call)
+
+    def repeat(self, buffers: Sequence[Buffer], is_stepped: Sequence[bool], count: int) -> None:
+        pairs = zip(buffers, is_stepped, strict=True)
+        strides = [b.array[0].nbytes if stepped and count else 0 for b, stepped in pairs]
+        pointers, call = [buffer.pointer for buffer in buffers], self._take_call()
+        try:
+            done = pool_library().irc_repeat(
+                self._function, call, pointers, strides, len(strides), count
+            )
+            if done < count:
+                raise StepError(self._failure(call), done)
+        finally:
+            self._idle.append(call)
