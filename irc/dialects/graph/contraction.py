@@ -17,6 +17,7 @@ from irc.ir import Value
 from irc.ir.declaration import INTS, POSITIVES, SIZES, STRING, Attribute, Operand, optional
 from irc.ir.expr import Size, bounds
 from irc.ir.types import (
+    DYNAMIC,
     Array,
     ScalarType,
     Shape,
@@ -103,7 +104,7 @@ class _Sliding(Primitive):
             room = shape[axis] - (size - 1) * spacing - 1
             if bounds(room)[1] < 0 or bounds(size)[1] < 1:
                 self.fail(f"cannot fit windows of {format_shape(sizes)} in {format_shape(shape)}")
-            counts[axis] = room // step + 1
+            counts[axis] = DYNAMIC if size == DYNAMIC else room // step + 1
         return (*counts, *sizes)
 
     def view(self, x: Array, sizes: tuple[int, ...]) -> Array:

@@ -10,11 +10,11 @@ from irc.ir import Value
 from irc.ir.declaration import BOOL, Operand, OptionalOperand, optional
 from irc.ir.expr import Expr, product
 from irc.ir.syntax import OpSyntax
-from irc.ir.types import Shape, sizes_may_agree
+from irc.ir.types import DYNAMIC, Shape, sizes_may_agree
 
 
 def _only_last_axis_fits(x: Shape, weights: Shape) -> bool:
-    return x[-1] == weights[0] != product(x[1:])
+    return x[-1] == weights[0] and weights[0] not in (DYNAMIC, product(x[1:]))
 
 
 class Dense(Layer, name="nn.dense"):
