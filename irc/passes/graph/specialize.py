@@ -42,10 +42,10 @@ class Specialize(Pass, name="specialize"):
     """
 
     func: str = ""
-    types: str = ""
+    types: tuple[str, ...] = ()
 
     def run(self, module: Module) -> None:
-        types = [parse_type(f"tensor<{each.strip()}>") for each in self.types.split(",") if each]
+        types = [parse_type(f"tensor<{each}>") for each in self.types]
         specialize(module, entry_function(module, self.func or None), types)
 
 

@@ -54,13 +54,13 @@ class Autodiff(Pass, name="autodiff"):
     """
 
     func: str = ""
-    wrt: str = ""
+    wrt: tuple[str, ...] = ()
 
     def run(self, module: Module) -> None:
         if self.func:
             function = module.lookup(self.func, Function)
             check_expansion([function])
-            sources = [_source(function, each.strip()) for each in self.wrt.split(",") if each]
+            sources = [_source(function, each) for each in self.wrt]
             copy = flat_copy(function)
             gradients = _differentiate(copy, sources or _default_sources(copy))
             copy.set_returns([*copy.returned, *gradients])
@@ -90,7 +90,7 @@ def _flatten(function: Function) -> None:
 
     def visit(call: Invocation) -> None:
         if isinstance(call, Grad):
-            replace_by_body(call, expansion := _expansion_of(call))
+            replace_by_body(call, expansion := expansion_of(call))
             expansion.erase()
         else:
             inline_call(call, copies)
@@ -104,7 +104,7 @@ def _reaches_grad(function: Function) -> bool:
     return any(isinstance(call, Grad) for call in calls)
 
 
-def _expansion_of(call: Invocation) -> Function:
+def expansion_of(call: Invocation) -> Function:
     """A function of its own that does what `call` does."""
     if not works_on_tensors(call.function):
         call.fail(f"cannot differentiate @{call.callee}, which works on buffers")
@@ -176,7 +176,7 @@ def _call(walk: ReverseWalk, op: Invocation, given: Gradients, inputs: Sequence[
     """Inlines the call, since a second copy would repeat its assignments. Casts take over its
     results, which whoever asked for the gradient may still hold."""
     check_expansion([op.function])
-    expansion = _expansion_of(op)
+    expansion = expansion_of(op)
     with builder.after(op):
         with recording() as body:
             values = build_region(expansion.body, op.arguments)

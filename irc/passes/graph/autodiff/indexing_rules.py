@@ -4,12 +4,16 @@ from collections.abc import Sequence
 
 from irc.dialects.elementwise import astype
 from irc.dialects.functions import equal, where
+from irc.dialects.graph.control import Scan
 from irc.dialects.graph.indexing import DynamicSlice, Gather, Indexing, Scatter, UpdateSlice
-from irc.dialects.graph.shape import Iota, full, reshape, zeros_like
-from irc.ir import Value
+from irc.dialects.graph.shape import Iota, broadcast_to, full, reshape, zeros_like
+from irc.ir import Region, Value, builder
 from irc.ir.expr import product
 from irc.ir.types import TensorType, i32
+from irc.passes.graph.autodiff.reverse import Flow, ReverseWalk, step_across
 from irc.passes.graph.autodiff.rules import Gradients, gradient_rule
+from irc.passes.graph.axes import move_axis
+from irc.passes.graph.regions import set_yielded
 
 
 @gradient_rule(DynamicSlice)
@@ -31,17 +35,39 @@ def _gather(op: Gather, gradient: Value) -> Gradients:
     return _Places(op).write(zeros_like(op.x), gradient, "add"), *_none_for(op.picks)
 
 
-@gradient_rule(Scatter)
-def _scatter(op: Scatter, *gradients: Value | None) -> Gradients:
+@step_across(Scatter)
+def _scatter(walk: ReverseWalk, op: Scatter, given: Gradients, inputs: Sequence[Value]) -> Flow:
     if op.combining_region:
-        op.fail('has no gradient rule for a region; combine by name, such as "add"')
+        return walk.through(op, lambda: _scatter_by_scan(op), given, inputs)
     places, rule = _Places(op), _SCATTER_RULES[op.combine]
-    pairs = [
-        (None, None) if gradient is None else rule(places, gradient, *values)
-        for gradient, *values in zip(gradients, op.targets, op.updates, op.results, strict=True)
+    return [
+        pair
+        for gradient, x, update, result in zip(
+            given, op.targets, op.updates, op.results, strict=True
+        )
+        if gradient
+        for pair in zip((x, update), rule(places, gradient, x, update, result), strict=True)
     ]
-    of_targets, of_updates = zip(*pairs, strict=True)
-    return *of_targets, *of_updates, *_none_for(op.index_tensors)
+
+
+def _scatter_by_scan(op: Scatter) -> list[Value]:
+    """One index at a time: read, combine, and write back."""
+    axis, grid, count = op.indexed_axes.start, op.index_shape, op.count
+    steps = product(grid)
+    updates = [
+        move_axis(reshape(x, (*x.shape[:axis], steps, *x.shape[axis + len(grid) :])), axis, 0)
+        for x in op.updates
+    ]
+    indices = [reshape(broadcast_to(each, grid), [steps]) for each in op.index_tensors]
+    slices = [each.shaped.with_shape(each.shape[1:]) for each in updates + indices]
+    body = Region([*(target.type for target in op.targets), *slices])
+    targets, news = body.arguments[:count], body.arguments[count : 2 * count]
+    place = _Places(op, indices=body.arguments[2 * count :])
+    with builder.at_end(body):
+        combined = op.build_combination([place.read(x) for x in targets], news)
+        rows = [broadcast_to(each, news[0].shape) for each in combined]
+        set_yielded(body, [place.write(*pair, None) for pair in zip(targets, rows, strict=True)])
+    return Scan.create(*op.targets, *updates, *indices, regions=[body], carry_count=count).results
 
 
 def _none_for(indices: Sequence[Value]) -> list[None]:
@@ -51,16 +77,19 @@ def _none_for(indices: Sequence[Value]) -> list[None]:
 class _Places:
     """The places that a gather or scatter picks. That op checks them, so its gradient need not."""
 
-    def __init__(self, op: Indexing, axis: int | None = None) -> None:
+    def __init__(
+        self, op: Indexing, axis: int | None = None, indices: Sequence[Value] = ()
+    ) -> None:
         self.op = op
+        self.indices = indices or op.index_tensors
         self.axis = op.indexed_axes.start if axis is None else axis
         self.policy = "clamp" if op.out_of_range == "error" else op.out_of_range
 
     def read(self, x: Value) -> Value:
-        return Gather.emit(x, *self.op.index_tensors, axis=self.axis, out_of_range=self.policy)
+        return Gather.emit(x, *self.indices, axis=self.axis, out_of_range=self.policy)
 
     def write(self, x: Value, update: Value, combine: str | None) -> Value:
-        operands = (x, update, *self.op.index_tensors)
+        operands = (x, update, *self.indices)
         return Scatter.emit(*operands, axis=self.axis, combine=combine, out_of_range=self.policy)
 
     def is_last(self) -> Value:

@@ -8,12 +8,13 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 from irc.dialects.composite import Composite
 from irc.dialects.elementwise import FunctionOp
 from irc.dialects.graph.control import StopGradient
-from irc.dialects.graph.shape import cast, zeros_like
+from irc.dialects.graph.shape import zeros_like
 from irc.ir import OPS, Error, Op, Value, builder
 from irc.ir.diagnostics import plural, suggestion
 from irc.ir.rewriter import is_dead
 from irc.ir.types import DYNAMIC, TensorType, compatible
 from irc.passes.graph.autodiff.rules import RULES, Gradients, Rule
+from irc.passes.graph.autodiff.sums import GradientSums
 from irc.passes.graph.regions import build_expansion, recording
 from irc.passes.graph.sizes import sizes_of
 
@@ -79,23 +80,21 @@ class ReverseWalk:
     def pull(self, ops: Sequence[Op], seeds: Flow, sources: Sequence[Value]) -> list[Value | None]:
         """The gradient of each source along `ops`, or None where it is zero."""
         active = self.active_values(ops, sources)
-        gradients: dict[Value, Value] = {}
+        gradients = GradientSums()
 
         def accumulate(flow: Flow) -> None:
             for value, gradient in flow:
                 if gradient is not None and value in active:
-                    total = gradients[value] + gradient if value in gradients else gradient
-                    gradients[value] = cast(total, value.type)
+                    gradients.add(value, gradient)
 
         with recording() as built:
             accumulate(seeds)
             for op in reversed(ops):
-                given = [gradients.get(result) for result in op.results]
-                inputs = [x for x in self._differentiable_inputs(op) if x in active]
-                if inputs and any(given):
+                if inputs := [x for x in self._differentiable_inputs(op) if x in active]:
                     with builder.located(op.location):
-                        accumulate(self._cross(op, given, inputs))
-        found = [gradients.get(source) for source in sources]
+                        if any(given := [gradients.total(result) for result in op.results]):
+                            accumulate(self._cross(op, given, inputs))
+            found = [gradients.total(source) for source in sources]
         _erase_unused(built, set(found))
         return found
 
@@ -104,7 +103,7 @@ class ReverseWalk:
     ) -> Flow:
         """Crosses `op` by way of other ops with the same results, which `build` makes."""
         with builder.after(op), recording() as equivalent:
-            values = build()
+            values = list(build())
         gradients = self.pull(equivalent, zip(values, given, strict=True), inputs)
         for value, result in zip(values, op.results, strict=True):
             if value.op in equivalent and value.type == result.type:
