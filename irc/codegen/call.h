@@ -8,10 +8,15 @@ typedef struct irc_call irc_call;
 typedef void irc_task(irc_call *call, const void *captured, int64_t begin, int64_t end,
                       char *scratch);
 
+typedef struct {
+  int64_t calls, nanoseconds;
+} irc_timer;
+
 struct irc_call {
   // Shares `count` steps among threads, in ranges of `most` at most, and waits for them all.
-  void (*parallel)(irc_call *call, irc_task *task, const void *captured, int64_t count,
-                   int64_t most);
+  void (*parallel)(irc_call *call, int kernel, irc_task *task, const void *captured,
+                   int64_t count, int64_t most);
+  irc_timer *timers;  // one for each kernel, when profiling
   void *const *constants;
   char *workspace;
   char *scratch;  // `threads` blocks of `scratch_bytes`

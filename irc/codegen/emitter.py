@@ -29,6 +29,7 @@ class CSource:
     """What the caller passes as `constants`. They are no part of the text."""
     checks: list[loop.Check]
     """The checks that can fail, by their number less one."""
+    kernels: list[loop.Parallel]
 
 
 def emit_c(module: Module, entry: str) -> CSource:
@@ -41,7 +42,9 @@ def emit_c(module: Module, entry: str) -> CSource:
         "".join(f"{line}\n" for line in emitter.c.vector_definitions()),
         *emitter.definitions,
     ]
-    return CSource("\n".join(filter(None, parts)), emitter.constants, emitter.checks)
+    return CSource(
+        "\n".join(filter(None, parts)), emitter.constants, emitter.checks, emitter.kernels
+    )
 
 
 class _Emitter:
@@ -51,6 +54,7 @@ class _Emitter:
         self.definitions: list[str] = []
         self.constants: list[Array] = []
         self.checks: list[loop.Check] = []
+        self.kernels: list[loop.Parallel] = []
         self.function_names: dict[Op, str] = {}
         self.lines: list[str] = []
         self.indent = ""
@@ -100,9 +104,11 @@ class _Emitter:
         # The names at the top level come first, so that no local one can hide them.
         for helper in module.all(Function):
             self.function_names[helper] = self.namespace.fresh(helper.sym_name)
-        for number, task in enumerate(
-            op for op in function.walk() if isinstance(op, loop.Parallel)
-        ):
+        loops = [op for op in function.walk() if isinstance(op, loop.Parallel)]
+        outermost = [
+            op for op in loops if not any(type(a) is loop.Parallel for a in op.ancestors())
+        ]
+        for number, task in enumerate(outermost):
             self.function_names[task] = self.namespace.fresh(f"kernel_{number}")
         self.helpers(function, set())
         pairs = list(zip(function.parameters, function.parameter_attributes, strict=True))
@@ -135,13 +141,13 @@ class _Emitter:
         variables = list({self.c(value): value for value in captured}.items())
         name, (start, stop) = self.function_names[op], op.indices
         with self.definition():
-            self.lines += _source_lines(op)
+            self.lines += map(comment, source_lines(op)[:_MOST_SOURCE_LINES])
             with self.block(f"struct {name}", "};"):
                 for member, value in variables:
                     self.line(f"{self.declarator(value, member)};")
             first, last = self.namespace.fresh("first"), self.namespace.fresh("last")
             parameters = f"irc_call *call, const void *captured, i64 {first}, i64 {last}"
-            with self.block(f"KERNEL void {name}({parameters}, char *scratch)"):
+            with self.block(f"static void {name}({parameters}, char *scratch)"):
                 for member, value in variables:
                     source = f"((const struct {name} *)captured)->{member}"
                     self.line(f"{self.declarator(value, member)} = {source};")
@@ -150,13 +156,9 @@ class _Emitter:
                 self.in_task = False
         count = (stop - start + op.step - 1) // op.step
         arguments = f"&(struct {name}){{{', '.join(member for member, _ in variables)}}}"
-        if count == 1:
-            self.line(f"{name}(call, {arguments}, 0, 1, call->scratch);")
-        else:
-            most = op.most // op.step if op.most else count
-            self.line(
-                f"call->parallel(call, {name}, {arguments}, {self.c.size(count)}, {self.c.size(most)});"
-            )
+        sizes = ", ".join(map(self.c.size, (count, op.most // op.step if op.most else count)))
+        self.line(f"call->parallel(call, {len(self.kernels)}, {name}, {arguments}, {sizes});")
+        self.kernels.append(op)
         if any(isinstance(inner, loop.Check) for inner in op.walk()):
             self.line("if (call->failed_check) return call->failed_check;")
 
@@ -263,11 +265,11 @@ def _is_writable(buffer: Value) -> bool:
     return RESULT in function.parameter_attributes[function.parameters.index(buffer)]
 
 
-def _source_lines(op: Op) -> list[str]:
+def source_lines(op: Op) -> list[str]:
+    """The lines that an op and those inside it came from."""
     places = {(each.location.file, each.location.line): each.location for each in op.walk()}
-    lines = [
-        comment(f"{Path(file).name}:{line}: {place.source_line.strip()}" if line else file)
+    return [
+        f"{Path(file).name}:{line}: {place.source_line.strip()}" if line else file
         for (file, line), place in sorted(places.items())
         if file
     ]
-    return lines[:_MOST_SOURCE_LINES]

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_KEYWORDS = """auto break case char const continue default do double else enum extern float for goto if
-inline int long register restrict return short signed sizeof static struct switch typedef union
-unsigned void volatile while asm typeof bool true false main
+_KEYWORDS = """auto break case char const continue default do double else enum extern float for
+goto if inline int long register restrict return short signed sizeof static struct switch typedef
+union unsigned void volatile while asm typeof bool true false main
 call captured buffers scratch lane fail min_index max_index floor_div floor_mod from to R"""
 # Types and their helpers, the standard's own typedefs, macros, and the runtime's names.
 _RESERVED = re.compile(

@@ -23,7 +23,7 @@ from irc.dialects.combining import Combining
 from irc.dialects.constant import ScalarConstant
 from irc.dialects.elementwise import OnScalars
 from irc.dialects.loop import Index
-from irc.ir import Op, Value
+from irc.ir import Effect, Op, Value
 from irc.ir.declaration import (
     BOOL,
     COUNT,
@@ -132,6 +132,9 @@ class Generic(Nest, name="kernel.generic"):
         """For each result, the tensor that it starts from."""
         return [destination for store in self.stores for destination in store.destinations]
 
+    def effects(self) -> Effect:
+        return Effect.NONE  # Its stores only make its results.
+
     def infer(self) -> list[Type]:
         return [destination.type for destination in self.destinations]
 
@@ -229,6 +232,7 @@ class Store(Access, Combining, name="kernel.store"):
 
     arguments = Operands((ScalarType, TensorType))
     combiner = Body(optional=True)
+    effect = Effect.WRITE
 
     @property
     def values(self) -> tuple[Value, ...]:

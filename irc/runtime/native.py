@@ -13,6 +13,7 @@ from irc.dialects.func import Function
 from irc.ir import Error, Module
 from irc.ir.diagnostics import ExecutionError
 from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
+from irc.runtime import profile
 from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.cache import load_library
 from irc.runtime.executable import Executable, StepError
@@ -30,6 +31,7 @@ class NativeExecutable(Executable):
         self._constants = [Buffer.aligned(array) for array in source.constants]
         self._constant_table = ffi.new("void *[]", [each.pointer for each in self._constants])
         self._sizes = function.attributes[WORKSPACE], function.attributes[SCRATCH]
+        self._timers = profile.watch(entry, source.kernels)
         self._memory: list[Buffer] = []
         self._idle: list[Any] = []
         """An `irc_call` with its memory, for each call that has run beside the others."""
@@ -44,6 +46,7 @@ class NativeExecutable(Executable):
         self._memory.append(memory)
         call = ffi.new("irc_call *")
         call.parallel, call.threads = pool_library().irc_parallel, threads
+        call.timers = self._timers
         call.constants, call.workspace = self._constant_table, memory.pointer
         call.scratch, call.scratch_bytes = call.workspace + workspace_bytes, scratch_bytes
         return call

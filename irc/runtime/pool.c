@@ -108,8 +108,8 @@ static void start_workers(int threads) {
   pthread_sigmask(SIG_SETMASK, &before, 0);
 }
 
-void irc_parallel(irc_call *call, irc_task *task, const void *captured, int64_t count,
-                  int64_t most) {
+static void share_out(irc_call *call, irc_task *task, const void *captured, int64_t count,
+                      int64_t most) {
   int64_t shares = count < call->threads ? count : call->threads;
   // While another caller has the workers, the cores are in use anyway.
   if (shares < 2 || atomic_flag_test_and_set(&pool.busy)) {
@@ -131,6 +131,15 @@ void irc_parallel(irc_call *call, irc_task *task, const void *captured, int64_t 
   for (int64_t share = 0; share < shares; share++) drain(share, 0);
   for (int spin = 1; pool.unfinished; spin++) spin % 4096 ? relax() : (void)sched_yield();
   atomic_flag_clear(&pool.busy);
+}
+
+void irc_parallel(irc_call *call, int kernel, irc_task *task, const void *captured, int64_t count,
+                  int64_t most) {
+  int64_t start = call->timers ? now() : 0;
+  share_out(call, task, captured, count, most);
+  if (!call->timers) return;
+  call->timers[kernel].nanoseconds += now() - start;
+  call->timers[kernel].calls++;
 }
 
 // Calls a function `count` times, moving each buffer on by its stride. Returns how many succeeded.

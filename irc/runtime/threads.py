@@ -20,7 +20,7 @@ ffi.cdef(
     re.sub(r"#include.*", "", _HEADER)
     + f"""
     int {ENTRY}(irc_call *, void **);
-    void irc_parallel(irc_call *, irc_task *, const void *, int64_t, int64_t);
+    void irc_parallel(irc_call *, int, irc_task *, const void *, int64_t, int64_t);
     int64_t irc_repeat(void *, irc_call *, char **, const int64_t *, int64_t, int64_t);
     """
 )

@@ -65,7 +65,17 @@ def work(op: kernel.Generic) -> int:
     return sum(op_cost(each) * run_count(each) for each in op.body.walk())
 
 
-def results_by_store(op: kernel.Generic) -> dict[Op, list[Value]]:
+def flops(op: kernel.Generic) -> int:
+    """How many float functions the kernel evaluates. A transcendental one counts as one."""
+    counted = [each for each in op.body.walk() if isinstance(each, FunctionOp | kernel.Reduce)]
+    return sum(
+        run_count(each) * math.prod(each.extents if isinstance(each, kernel.Reduce) else ())
+        for each in counted
+        if each.results[0].element.is_float
+    )
+
+
+def results_by_store(op: kernel.Generic) -> dict[kernel.Store, list[Value]]:
     results = iter(op.results)
     return {store: [next(results) for _ in store.values] for store in op.stores}
 

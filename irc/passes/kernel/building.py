@@ -164,7 +164,7 @@ class BodyCopier:
         )
 
 
-def refresh_results(op: kernel.Generic, results: dict[Op, list[Value]]) -> None:
+def refresh_results(op: kernel.Generic, results: dict[kernel.Store, list[Value]]) -> None:
     """After stores have come or gone, gives `op` the results that belong to those it has now."""
     op.results = [result for each in op.stores for result in results[each]]
     for result in op.results:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from irc.dialects import kernel, loop
 from irc.ir import Module, Op, Pass, Region, Value, builder
-from irc.ir.expr import Size, stride, substitute
+from irc.ir.expr import Size, bounds, stride, substitute
 from irc.ir.rewriter import erase_dead
 from irc.passes.kernel.analysis import (
     extent,
@@ -97,7 +97,11 @@ class _Fusion:
         is_view = cost == 0 and len(producer.loads) <= 1
         if not (is_view or (size == 1 and cost <= CHEAP)):
             runs = [run_count(group[0]) for group in groups]
-            streams = [x.tensor for x in _distinct(producer.loads) if x.tensor.shaped.count >= size]
+            streams = [
+                x.tensor
+                for x in _distinct(producer.loads)
+                if bounds(x.tensor.shaped.count)[0] >= size
+            ]
             is_cheap = cost <= CHEAP and len(streams) <= 1 and max(runs, default=0) <= size
             # Staying behind, it can be the epilogue of what it reads.
             is_cheap = is_cheap and not any(len(x.uses) == 1 and _reduces(x.op) for x in streams)

@@ -97,10 +97,10 @@ class _Placement:
                 self.sink(op, old, origins[old])
         for value, home in reversed(list(zip(self.region.yielded, self.homes, strict=False))):
             first = origins[value]
-            op = first.op
-            if home and isinstance(op, kernel.Generic) and op.region is self.region:
-                is_free = first not in overwritten(op) and overwrites_all(store_of(first))
-                if is_free and _reads_before_writing(first, home) and self.sink(op, home, home):
+            maker = first.op
+            if home and isinstance(maker, kernel.Generic) and maker.region is self.region:
+                is_free = first not in overwritten(maker) and overwrites_all(store_of(first))
+                if is_free and _reads_before_writing(first, home) and self.sink(maker, home, home):
                     _set_destination(first, home)
         # What follows must be exact, which halving an interval many times is not.
         self.time = {op: position for position, op in enumerate(self.region)}

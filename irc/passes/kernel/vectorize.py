@@ -41,7 +41,7 @@ def _vector_axes(op: kernel.Generic) -> list[Value]:
     contiguous = [a for a in safe if any(lane_step(each, a, dependence) == 1 for each in accesses)]
     # Narrow rows may do better with the longest axis, even if that has to be gathered.
     is_narrow = all(extent(axis) < 4 for axis in contiguous)
-    return contiguous + [max(safe, key=extent)] if safe and is_narrow else contiguous
+    return [*contiguous, max(safe, key=extent)] if safe and is_narrow else contiguous
 
 
 def _vectorize(op: kernel.Generic, target: Target) -> None:

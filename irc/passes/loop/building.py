@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from irc.dialects import loop
 from irc.ir import Region, Value, builder
@@ -20,11 +21,11 @@ class Storage:
     buffer: Value
     start: Size = 0
 
-    def load(self, position: Size, type_: Type | None = None, **attributes: int | None) -> Value:
+    def load(self, position: Size, type_: Type | None = None, **attributes: Any) -> Value:
         types = [type_ or self.buffer.element]
         return loop.Load.emit(self.buffer, at=[position - self.start], types=types, **attributes)
 
-    def store(self, value: Value, position: Size, **attributes: int | None) -> None:
+    def store(self, value: Value, position: Size, **attributes: Any) -> None:
         loop.Store.create(value, self.buffer, at=[position - self.start], types=[], **attributes)
 
 
@@ -60,13 +61,14 @@ def for_range(
     return [result.named(value.name) for result, value in zip(op.results, initial, strict=True)]
 
 
-def parallel(count: int, most: int | None, body: Callable[[Size, Size], None]) -> None:
+def parallel(count: int, most: int | None, body: Callable[[Size, Size], None]) -> loop.Parallel:
     """`body` takes a range of the `count` steps."""
     region = Region([index, index])
-    loop.Parallel.create(regions=[region], at=[0, count], types=[], most=most)
+    op = loop.Parallel.create(regions=[region], at=[0, count], types=[], most=most)
     begin, end = region.arguments[0].named("begin"), region.arguments[1].named("end")
     with builder.at_end(region):
         body(*((variable(begin), variable(end)) if count != 1 else (0, 1)))
+    return op
 
 
 def when(condition: Value, body: Callable[[], None]) -> None:

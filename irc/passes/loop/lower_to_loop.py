@@ -17,12 +17,16 @@ from irc.ir.expr import Size
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import MemRefType, ScalarType, TensorType
 from irc.passes.graph.lift_variables import LiftVariables
+from irc.passes.kernel.analysis import flops
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import Origins, overwritten
 from irc.passes.loop.building import Storage, allocate, parallel, view
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.kernel_loops import RowRange, build_loops
 from irc.passes.loop.sequences import build_check, build_cumulative, build_sort
+
+FLOPS = "irc.flops"
+"""On a parallel loop: how many float functions it evaluates, for the profiler."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,8 @@ class _Lowering:
         if isinstance(op, kernel.Generic):
             for result in op.results:
                 self.place(result)
-            parallel(1, None, lambda begin, end: self.kernel(op, None))
+            whole = parallel(1, None, lambda begin, end: self.generic(op, None))
+            whole.attributes[FLOPS] = flops(op)
         elif isinstance(op, kernel.Tiles):
             self.tiles(op)
         elif isinstance(op, kernel.Empty):
@@ -184,7 +189,7 @@ class _Lowering:
         else:
             op.fail("cannot be lowered to loops")
 
-    def kernel(self, op: kernel.Generic, rows: RowRange | None) -> None:
+    def generic(self, op: kernel.Generic, rows: RowRange | None) -> None:
         for result in op.results:
             self.place(result)
         build_loops(op, self.storage, rows)
@@ -203,9 +208,10 @@ class _Lowering:
                         row = result.shaped.count // op.rows
                         buffer = allocate(min(most, op.rows) * row, result.element, result.name)
                         self.storage[self.origins[result]] = Storage(buffer, begin * op.step * row)
-                self.kernel(each, RowRange(begin, end, op.step, count))
+                self.generic(each, RowRange(begin, end, op.step, count))
 
-        parallel(count, most // op.step if most < count * op.step else None, body)
+        shared = parallel(count, most // op.step if most < count * op.step else None, body)
+        shared.attributes[FLOPS] = sum(map(flops, op.kernels))
 
     def while_loop(self, op: While) -> None:
         homes = list(map(self.place, op.results))

@@ -60,8 +60,8 @@ class RegisterTile:
 
     def inner(self, more: dict[Value, list[Unit]], **changes: Any) -> RegisterTile:
         """The tile inside a loop, which sees what is built so far and keeps to itself the rest."""
-        copies = {"built": dict(self.built), "panels": dict(self.panels)}
-        return replace(self, units={**self.units, **more}, **copies, **changes)
+        built, panels = dict(self.built), dict(self.panels)
+        return replace(self, units=self.units | more, built=built, panels=panels, **changes)
 
     def places(self, axes: Iterable[Value]) -> list[Place]:
         # With the shorter side innermost, its operands stay in registers and the others pass by.
@@ -186,7 +186,7 @@ class RegisterTile:
     def build_body(
         self, nest: kernel.Nest, finish: Callable[[Place], None], without: Op | None = None
     ) -> None:
-        """Builds the nest's reductions, each after what it needs, and then the rest place by place."""
+        """Builds the nest's reductions, each after what it needs, then the rest place by place."""
         ops = [op for op in nest.body if op.results and op is not without]
         for position, op in enumerate(ops):
             if isinstance(op, kernel.Reduce):

@@ -67,7 +67,7 @@ def build_cumulative(op: Cumulative, xs: Sequence[Storage], results: Sequence[St
 
 
 def build_sort(op: Sort, xs: Sequence[Storage], results: Sequence[Storage]) -> None:
-    """A bottom-up merge sort of positions, which go back and forth between two halves of a buffer."""
+    """A bottom-up merge sort of positions, which go to and fro between the halves of a buffer."""
 
     def sort(line: Line, length: int) -> None:
         order, rounds = Storage(allocate(2 * length, index, "order")), (length - 1).bit_length()

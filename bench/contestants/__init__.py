@@ -1,0 +1,11 @@
+"""One module for each framework. `prepare(row, weights, inputs)` gives a function to time, which
+does one step, and one that reads that step's results as NumPy arrays."""
+
+CONTESTANTS = {
+    "irc": ("with_irc", "prepare"),
+    "XLA": ("with_jax", "prepare"),
+    "PyTorch": ("with_torch", "prepare"),
+    "Inductor": ("with_torch", "prepare_compiled"),
+    "IREE": ("with_iree", "prepare"),
+    "ORT": ("with_ort", "prepare"),
+}

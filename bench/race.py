@@ -1,0 +1,121 @@
+"""Times irc beside its peers, and checks that their results agree."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from contestants import CONTESTANTS
+from rows import ROWS
+
+TOLERANCE = 2e-3
+"""Of the largest element of a result, or of the largest change that a step makes to a weight."""
+
+
+def lap(contestant, row, options, folder):
+    """The contestant's figures and results; None if it does not run the row, or fails."""
+    results = Path(folder, "results.npz")
+    seed = "" if options.resize is None else options.resize
+    arguments = [Path(__file__).with_name("lap.py"), contestant, row.name, seed, options.seconds]
+    start = time.time()
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments), results],
+        env={**os.environ, "IRC_CACHE_DIR": folder},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        print(f"{contestant} fails on {row.name}: {done.stderr[-300:]}", file=sys.stderr)
+    if done.returncode or not done.stdout:
+        return None
+    figures = json.loads(done.stdout.splitlines()[-1])
+    with np.load(results) as arrays:
+        return {**figures, "start": figures["first_result"] - start, "results": [*arrays.values()]}
+
+
+def agrees(row, ours, theirs):
+    before = row.data()[0] if row.classes else [0]
+    for old, a, b in zip(before, ours, theirs, strict=True):
+        rounding = 2 * np.spacing(np.abs(b).max())
+        if not np.abs(a - b).max() <= TOLERANCE * np.abs(b - old).max() + rounding:
+            return False
+    return True
+
+
+def race(row, options):
+    """Each contestant's fastest lap. They take turns, so that a slow minute hits all alike."""
+    best = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(options.laps):
+            for contestant in ["irc", *options.peers]:
+                if figures := lap(contestant, row, options, folder):
+                    first = best.setdefault(contestant, figures)
+                    first["us"], first["warm"] = min(first["us"], figures["us"]), figures["start"]
+    if "irc" not in best:
+        sys.exit(1)
+    for peer in list(best)[1:]:
+        if not agrees(row, best["irc"]["results"], best[peer]["results"]):
+            sys.exit(f"irc and {peer} disagree on {row.name}")
+    return best
+
+
+def table_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def figure(number):
+    return f"{number:.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def main():
+    peers = list(CONTESTANTS)[1:]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument("--resize", type=int, metavar="SEED", help="draw other sizes at random")
+    parser.add_argument("--seconds", type=float, default=1, help="how long to time in each lap")
+    parser.add_argument("--laps", type=int, default=2)
+    options = parser.parse_args()
+
+    names = ["irc", *options.peers]
+    table_row("Row (µs)", *names, "Ratio", "Aim", "irc GFLOP/s")
+    table_row("---", *["--:"] * (len(names) + 3))
+    ratios, races = {}, {}
+    for name in options.rows:
+        row = ROWS[name] if options.resize is None else ROWS[name].resized(options.resize)
+        best = races[name] = race(row, options)
+        ours, *theirs = (figures["us"] for figures in best.values())
+        if theirs:
+            ratios[name] = min(theirs) / ours
+        flops = row.flops(**row.sizes)
+        table_row(
+            name,
+            *(figure(best[each]["us"]) if each in best else "" for each in names),
+            f"{ratios[name]:.2f}×" if theirs else "",
+            f"{row.aim}×",
+            figure(flops / ours / 1e3) if flops else "",
+        )
+    training = [ratio for name, ratio in ratios.items() if ROWS[name].classes]
+    for label, values in (("all", list(ratios.values())), ("training", training)):
+        if values:
+            print(
+                f"\nGeometric mean, {label} rows: {statistics.geometric_mean(values):.2f}×", end=""
+            )
+
+    print("\n")
+    table_row("Row (seconds to the first result, peak MB)", "irc, warm cache", *names)
+    table_row("---", *["--:"] * (len(names) + 1))
+    for name, best in races.items():
+        cells = {each: f"{f['start']:.2f}, {f['megabytes']:.0f}" for each, f in best.items()}
+        warm = f"{best['irc']['warm']:.2f}" if options.laps > 1 else ""
+        table_row(name, warm, *(cells.get(each, "") for each in names))
+
+
+if __name__ == "__main__":
+    main()
