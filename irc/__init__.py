@@ -1,1 +1,68 @@
-"""A tensor compiler that one person can read."""
+"""A tensor compiler that one person can read.
+
+Names are imported when first used, because every command starts by importing this package.
+"""
+
+import importlib
+import importlib.util
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy
+
+    from irc import nn as nn
+    from irc import random as random
+    from irc.frontend.api import *  # noqa: F403
+    from irc.frontend.compiled import compile as compile
+    from irc.frontend.compiled import weights as weights
+    from irc.frontend.loading import load as load
+    from irc.frontend.loading import parse as parse
+    from irc.frontend.training import train as train
+    from irc.ir import Error as Error
+    from irc.ir import Module as Module
+
+    bfloat16: numpy.dtype[Any]
+
+__array_api_version__ = "2024.12"
+
+_API = "irc.frontend.api"
+_HOMES = {
+    "Error": "irc.ir",
+    "Module": "irc.ir",
+    "compile": "irc.frontend.compiled",
+    "weights": "irc.frontend.compiled",
+    "load": "irc.frontend.loading",
+    "parse": "irc.frontend.loading",
+    "train": "irc.frontend.training",
+}
+
+
+def __array_namespace_info__() -> Any:
+    return importlib.import_module("irc.frontend.namespace.dtypes").NamespaceInfo()
+
+
+def __dir__() -> list[str]:
+    api = [name for name in dir(importlib.import_module(_API)) if not name.startswith("_")]
+    return sorted([*api, *_HOMES, "bfloat16", "nn", "random"])
+
+
+def _find(name: str) -> Any:
+    if name == "__all__":
+        return __dir__()
+    if name == "bfloat16":
+        return importlib.import_module("irc.ir.types").bf16.dtype
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name.isidentifier() and not name.startswith("_"):
+        if importlib.util.find_spec(f"irc.{name}"):
+            return importlib.import_module(f"irc.{name}")
+        if hasattr(api := importlib.import_module(_API), name):
+            return getattr(api, name)
+    raise AttributeError(f"module 'irc' has no attribute '{name}'", name=name)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        globals()[name] = value = _find(name)
+        return value

@@ -12,6 +12,7 @@ from irc.dialects.func import Function
 from irc.dialects.graph.variables import Assign, Variable
 from irc.frontend.compiled_variables import Variables, values_needed
 from irc.frontend.data_fitting import Parameters, fit
+from irc.frontend.scope import is_recording
 from irc.frontend.weights import Weights, weights_for
 from irc.ir import Error, Module, PassManager, verify
 from irc.ir.diagnostics import suggestion
@@ -118,7 +119,7 @@ class CompiledFunction:
         results = self.results(*arguments, **named)
         return results[0] if len(results) == 1 else tuple(results) or None
 
-    def results(self, /, *arguments: Any, **named: Any) -> list[Array]:
+    def results(self, /, *arguments: Any, **named: Any) -> Sequence[Any]:
         parameters = self.parameters
         arrays: Sequence[Any] = arguments
         if named or len(arguments) != len(parameters.ports):
@@ -126,6 +127,11 @@ class CompiledFunction:
                 if name in named:
                     raise parameters.error(f"%{name} is given twice")
             arrays = parameters.require(parameters.arrange(arguments, named))
+        if is_recording():
+            from irc.frontend.calls import call_compiled, needs_tracing
+
+            if needs_tracing(arrays):
+                return call_compiled(self, arrays)
         # Arrays of types that have been seen as they are need no checks.
         key = tuple([(x.shape, x.dtype) if type(x) is np.ndarray else None for x in arrays])
         specialization = self._specializations.get(key)

@@ -1,0 +1,201 @@
+"""The repeat call of a jitted function, as straight-line Python generated for one signature.
+
+On a small model this is most of the time. For `step(w, x)` with `w` donated it reads:
+
+    def call(arguments, keywords):
+        try:
+            ...  # Unpack, and return MISS unless every container and leaf is as it was.
+            if x0.type is not c0 or x1.type is not c1: return MISS
+        except (AttributeError, KeyError, ValueError):
+            return MISS
+        b0 = x0._data is None and x0._buffer or x0._writable_buffer()
+        b1 = x1._buffer or x1._readable_buffer()
+        run((b0, b1, b0))
+        x0._buffer = x0._data = None
+        r0 = new(Array); r0.type = c0; r0._buffer = b0; r0._data = None
+        return r0
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from irc.frontend.array import Array, array_type
+from irc.frontend.conversion import EXACT_TYPES
+from irc.frontend.locations import GENERATED_FILE, fail
+from irc.frontend.pytree import NoneType, Static, Tree
+from irc.frontend.staging import Staged
+from irc.frontend.variable import Variable
+from irc.runtime import Buffer
+
+MISS = object()
+"""What a call gives, having done nothing, for arguments of another signature."""
+
+Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+
+
+def number_buffer(number: float) -> Buffer:
+    try:
+        return Buffer(np.array(number, EXACT_TYPES[type(number)].dtype))
+    except OverflowError:
+        fail(f"the integer {number} does not fit in i64")
+
+
+def generate_call(
+    staged: Staged, tree: Tree, leaves: Sequence[Any], donated: tuple[int, ...]
+) -> Call:
+    """`tree` and `leaves` are those of `(arguments, keywords)`. A leaf is an `Array`, a NumPy array
+    or scalar, or a Python number."""
+    writer = _Writer()
+    positional, named = tree.children
+    writer.add("try:")
+    writer.indent += 1
+    writer.unpack(positional, "arguments", 0, is_checked=True)
+    writer.unpack(named, "keywords", positional.size, is_checked=True)
+    writer.check_leaves(leaves)
+    writer.indent -= 1
+    writer.add("except (AttributeError, KeyError, ValueError): return MISS")
+    writer.run(staged, leaves, donated)
+    return writer.finish()
+
+
+class _Writer:
+    """Leaf `k` is `xk`, the buffer of port `k` is `bk`, and result `k` is `rk`."""
+
+    def __init__(self) -> None:
+        self.lines = ["def call(arguments, keywords):"]
+        self.indent = 1
+        self.node_numbers = count()
+        self.globals: dict[str, Any] = {
+            "MISS": MISS, "Array": Array, "Buffer": Buffer, "Static": Static, "Variable": Variable,
+            "new": object.__new__, "empty": Buffer.empty, "number_buffer": number_buffer,
+        }  # fmt: skip
+
+    def add(self, line: str) -> None:
+        self.lines.append("    " * self.indent + line)
+
+    def miss_if(self, condition: str) -> None:
+        self.add(f"if {condition}: return MISS")
+
+    def constant(self, value: Any) -> str:
+        self.globals[name := f"c{len(self.globals)}"] = value
+        return name
+
+    def finish(self) -> Call:
+        exec(compile("\n".join(self.lines), GENERATED_FILE, "exec"), self.globals)
+        call: Call = self.globals.pop("call")
+        return call
+
+    def unpack(self, tree: Tree, node: str, first: int, is_checked: bool = False) -> None:
+        """Names the leaves below `node`, counting from `first`."""
+        if tree.kind is NoneType:
+            return self.miss_if(f"{node} is not None")
+        if isinstance(tree.kind, Static):
+            value, key = self.constant(tree.kind.value), self.constant(tree.kind.key)
+            return self.miss_if(f"{node} is not {value} and Static.of({node}).key != {key}")
+        if not is_checked:
+            self.miss_if(f"type({node}) is not {self.constant(tree.kind)}")
+        if not tree.children:
+            return self.miss_if(node)
+        names, starts = [], [first]
+        for child in tree.children:
+            names.append(f"x{starts[-1]}" if child.kind is None else f"n{next(self.node_numbers)}")
+            starts.append(starts[-1] + child.size)
+        if tree.kind is dict:
+            self.miss_if(f"len({node}) != {len(names)}")
+            items = "".join(f"{node}[{self.constant(key)}], " for key in tree.keys)
+        elif tree.is_mapping:
+            self.miss_if(f"tuple({node}) != {self.constant(tree.keys)}")
+            items = f"{node}.values()"
+        else:
+            items = node
+        self.add(f"{', '.join(names)}, = {items}")
+        for child, name, start in zip(tree.children, names, starts, strict=False):
+            if child.kind is not None:
+                self.unpack(child, name, start)
+
+    def check_leaves(self, leaves: Sequence[Any]) -> None:
+        for k, leaf in enumerate(leaves):
+            if type(leaf) is Array:
+                self.miss_if(f"x{k}.type is not {self.constant(leaf.type)}")
+                continue
+            self.miss_if(f"type(x{k}) is not {self.constant(type(leaf))}")
+            if type(leaf) is np.ndarray:
+                shape, dtype = self.constant(leaf.shape), self.constant(leaf.dtype)
+                self.miss_if(f"x{k}.shape != {shape} or x{k}.dtype != {dtype}")
+
+    def run(self, staged: Staged, leaves: Sequence[Any], donated: tuple[int, ...]) -> None:
+        variant = staged.variant(donated=donated)
+        executable = variant.program.executable
+        tied = {port.tied for port in executable.outputs}
+        if variant.reads:
+            self.add("with Variable.lock:")
+            self.indent += 1
+        for k, (variable, is_needed) in enumerate(variant.reads, len(leaves)):
+            self.add(f"x{k} = {self.constant(variable)}._current({is_needed})")
+        kinds = [type(leaf) for leaf in leaves] + [Array] * len(variant.reads)
+        for k, kind in enumerate(kinds):
+            self.add(f"b{k} = {_buffer_of(f'x{k}', kind, k in tied)}")
+        self.separate(leaves, tied)
+
+        ports = [f"b{k}" for k in range(len(kinds))]
+        types = [array_type(p.type.static_shape, p.type.element.dtype) for p in executable.outputs]
+        for port, type_ in zip(executable.outputs, types, strict=True):
+            ports.append(f"b{len(ports) if port.tied is None else port.tied}")
+            if port.tied is None:
+                shape, dtype = self.constant(type_.shape), self.constant(type_.element.dtype)
+                self.add(f"{ports[-1]} = empty({shape}, {dtype})")
+        self.add(f"{self.constant(executable.run)}(({''.join(f'{each}, ' for each in ports)}))")
+
+        for k in donated:
+            if kinds[k] is Array:
+                self.add(f"x{k}._buffer = x{k}._data = None")
+        for k, (type_, buffer) in enumerate(zip(types, ports[len(kinds) :], strict=True)):
+            self.add(f"r{k} = new(Array); r{k}.type = {self.constant(type_)}")
+            self.add(f"r{k}._buffer = {buffer}; r{k}._data = None")
+        for k, variable in enumerate(variant.writes, staged.tree.size):
+            self.add(f"{self.constant(variable)}._array = r{k}")
+        self.add(f"return {self.packed(staged.tree, count())}")
+
+    def separate(self, leaves: Sequence[Any], tied: set[int | None]) -> None:
+        """An array that is passed twice must not be overwritten."""
+        groups: dict[Any, list[int]] = {}
+        for k, leaf in enumerate(leaves):
+            if type(leaf) is Array:
+                groups.setdefault(leaf.type, []).append(k)
+        for group in groups.values():
+            if len(group) > 1 and (overwritten := [k for k in group if k in tied]):
+                buffers = [f"b{k}" for k in group]
+                are_fewer = f"len({{{', '.join(buffers)}}}) < {len(group)}"
+                self.add(f"if {' is '.join(buffers) if len(group) == 2 else are_fewer}:")
+                for k in overwritten:
+                    self.add(f"    b{k} = Buffer.copy_of(b{k}.array)")
+
+    def packed(self, tree: Tree, numbers: count[int]) -> str:
+        if tree.kind is None:
+            return f"r{next(numbers)}"
+        items = [self.packed(child, numbers) for child in tree.children]
+        if tree.is_mapping:
+            pairs = (f"{self.constant(k)}: {x}" for k, x in zip(tree.keys, items, strict=True))
+            literal = f"{{{', '.join(pairs)}}}"
+            return literal if tree.kind is dict else f"{self.constant(tree.kind)}({literal})"
+        joined = "".join(f"{item}, " for item in items)
+        if tree.kind is list:
+            return f"[{joined}]"
+        return f"{'' if tree.kind is tuple else self.constant(tree.kind)}({joined})"
+
+
+def _buffer_of(x: str, kind: type, is_overwritten: bool) -> str:
+    if kind is Array and is_overwritten:
+        return f"{x}._data is None and {x}._buffer or {x}._writable_buffer()"
+    if kind is Array:
+        return f"{x}._buffer or {x}._readable_buffer()"
+    if kind in EXACT_TYPES:
+        return f"number_buffer({x})"
+    if is_overwritten:
+        return f"Buffer.copy_of({x})"
+    return f"Buffer({x}) if {x}.flags.carray else Buffer.of({x})"

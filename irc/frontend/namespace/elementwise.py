@@ -1,0 +1,106 @@
+"""Functions of each element. Operands broadcast, and meet in one element type."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+
+from irc.dialects.elementwise import ELEMENTWISE_FUNCTIONS, TensorBitcast
+from irc.dialects.graph.selection import Clip
+from irc.frontend.array import Array
+from irc.frontend.conversion import ArrayLike, as_array, is_number, promote
+from irc.frontend.program import apply
+from irc.ir import OPS
+from irc.ir.types import i1, integer_type
+
+__all__ = [
+    "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
+    "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+    "cbrt", "ceil", "clip", "conj", "copysign", "cos", "cosh", "divide", "equal", "erf", "erfc",
+    "exp", "expm1", "floor", "floor_divide", "greater", "greater_equal", "hypot", "imag",
+    "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log1p", "log2", "log10",
+    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum", "minimum",
+    "multiply", "negative", "nextafter", "not_equal", "positive", "pow", "real", "reciprocal",
+    "remainder", "round", "rsqrt", "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract",
+    "tan", "tanh", "trunc", "where",
+]  # fmt: skip
+
+
+def _function(name: str, keeps_integers: bool = False) -> Callable[..., Array]:
+    kind, kinds = OPS[f"graph.{name}"], ELEMENTWISE_FUNCTIONS[name].kinds
+
+    def function(*operands: ArrayLike) -> Array:
+        if kinds == "b":
+            return apply(kind, *(as_array(operand, i1) for operand in operands))
+        if keeps_integers and not (x := as_array(*operands)).type.element.is_float:
+            return x
+        return apply(kind, *promote(*operands, kinds=kinds))
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = kind.__doc__
+    return function
+
+
+add, subtract, multiply, divide = map(_function, ("add", "subtract", "multiply", "divide"))
+floor_divide, remainder, pow = map(_function, ("floor_divide", "remainder", "pow"))
+negative, abs, sign, copysign = map(_function, ("negative", "abs", "sign", "copysign"))
+square, sqrt, rsqrt, cbrt = map(_function, ("square", "sqrt", "rsqrt", "cbrt"))
+reciprocal, hypot, maximum, minimum = map(_function, ("reciprocal", "hypot", "maximum", "minimum"))
+floor, ceil, round, trunc = (_function(n, True) for n in ("floor", "ceil", "round", "trunc"))
+
+exp, expm1, erf, erfc, logaddexp = map(_function, ("exp", "expm1", "erf", "erfc", "logaddexp"))
+log, log1p, log2, log10 = map(_function, ("log", "log1p", "log2", "log10"))
+sin, cos, tan, sinh, cosh, tanh = map(_function, ("sin", "cos", "tan", "sinh", "cosh", "tanh"))
+asin, acos, atan, atan2 = map(_function, ("asin", "acos", "atan", "atan2"))
+asinh, acosh, atanh = map(_function, ("asinh", "acosh", "atanh"))
+
+equal, not_equal, less, less_equal = map(_function, ("equal", "not_equal", "less", "less_equal"))
+greater, greater_equal = map(_function, ("greater", "greater_equal"))
+isnan, isinf, isfinite, signbit = map(_function, ("isnan", "isinf", "isfinite", "signbit"))
+
+logical_and, logical_or = map(_function, ("logical_and", "logical_or"))
+logical_xor, logical_not = map(_function, ("logical_xor", "logical_not"))
+bitwise_and, bitwise_or, bitwise_xor = map(_function, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+bitwise_invert, bitwise_left_shift = map(_function, ("bitwise_invert", "bitwise_left_shift"))
+bitwise_right_shift = _function("bitwise_right_shift")
+
+
+def positive(x: ArrayLike, /) -> Array:
+    return as_array(x)
+
+
+real = conj = positive
+
+
+def imag(x: ArrayLike, /) -> Array:
+    """Zeros: irc has no complex numbers."""
+    return where(False, x, 0)
+
+
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """`x1` where `condition` is not zero, and `x2` elsewhere."""
+    return apply(OPS["graph.where"], as_array(condition, i1), *promote(x1, x2))
+
+
+def clip(x: ArrayLike, /, min: ArrayLike = None, max: ArrayLike = None) -> Array:
+    """`x`, kept between the bounds that are given."""
+    x = x if is_number(x) else as_array(x)
+    if not is_number(x) and x.type.element.is_integer:
+        lowest, highest = x.type.element.limits
+        min = builtins.max(min, lowest) if type(min) is int else min
+        max = builtins.min(max, highest) if type(max) is int else max
+    if min is None:
+        return as_array(x) if max is None else minimum(x, max)
+    return maximum(x, min) if max is None else apply(Clip, *promote(x, min, max))
+
+
+def nextafter(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The float next to `x1` in the direction of `x2`."""
+    x, toward = promote(x1, x2, kinds="f")
+    element = x.type.element
+    bits = apply(
+        TensorBitcast, where(x == 0, copysign(x, toward), x), dtype=integer_type(element.bits)
+    )
+    grows = (x == 0) | ((toward > x) == (x > 0))
+    moved = apply(TensorBitcast, where(grows, bits + 1, bits - 1), dtype=element)
+    return where(isnan(x) | isnan(toward), x + toward, where(x == toward, toward, moved))

@@ -1,0 +1,112 @@
+"""A Python function traced once, to be run many times with the variables' values of the moment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from irc.dialects.func import TIED, Function
+from irc.frontend.array import Array
+from irc.frontend.conversion import as_array
+from irc.frontend.program import Program
+from irc.frontend.pytree import flatten
+from irc.frontend.scope import SCOPE
+from irc.frontend.trace import Draft, Trace, active_trace
+from irc.frontend.variable import Variable
+from irc.ir import PassManager, Value
+from irc.ir.types import Type
+from irc.passes.graph.dce import Dce
+from irc.passes.pipeline import Prepare
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A program whose last parameters are variables, and whose last results their new values."""
+
+    program: Program
+    reads: list[tuple[Variable, bool]]
+    """Each variable that is passed in, and whether its old value matters."""
+    writes: list[Variable]
+
+
+class Staged:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        types: Iterable[Type] = (),
+        names: Iterable[str] = (),
+        backend: str | None = None,
+    ) -> None:
+        """Traces `function`, which takes an array for each of `types` and gives any pytree."""
+        self.draft, self.backend = Draft("main"), backend
+        unused_names = iter(names)
+        parameters = [self.draft.parameter(each, next(unused_names, None)) for each in types]
+        with self.draft.trace.running():
+            leaves, self.tree = flatten(function(*parameters))
+            self.draft.finish([as_array(leaf) for leaf in leaves])
+        self._variants: dict[tuple[Any, ...], Variant] = {}
+
+    def __call__(self, arrays: Sequence[Array] = ()) -> Any:
+        """The call that tapes can note, and that a trace can inline."""
+        tapes, captured = SCOPE.get().tapes, self.draft.captured
+        watched = tuple(key for key in captured if any(key in tape.tracked for tape in tapes))
+        variant = self.variant(watched)
+        inputs = [*arrays, *(captured[key][0] for key in watched)]
+        with Variable.lock if variant.reads else nullcontext():
+            inputs += [v.read() if needed else v._current(False) for v, needed in variant.reads]
+            results = variant.program(inputs)
+            for variable, value in zip(variant.writes, results[self.tree.size :], strict=True):
+                variable.assign(value)
+        return self.tree.build(results)
+
+    def variant(
+        self, opened: tuple[int, ...] = (), donated: tuple[int, ...] | None = None
+    ) -> Variant:
+        """The captured arrays whose ids are `opened` become parameters. Unless `donated` is None,
+        results take the buffers of those parameters and of the variables."""
+        if (opened, donated) not in self._variants:
+            self._variants[opened, donated] = self._new_variant(opened, donated)
+        return self._variants[opened, donated]
+
+    def _new_variant(self, opened: tuple[int, ...], donated: tuple[int, ...] | None) -> Variant:
+        copies: dict[Value, Value] = {}
+        module = self.draft.module.clone(copies)
+        function = module.lookup("main", Function)
+        for key in opened:
+            constant = copies[self.draft.captured[key][1]]
+            constant.replace_uses(function.add_parameter(constant.type))
+        PassManager().run(module, [Prepare(), Dce()])
+
+        variables = {str(name): variable for variable, name in self.draft.variables.items()}
+        reads = [
+            (variables[port.variable], bool(parameter.uses))
+            for port, parameter in zip(function.input_ports, function.parameters, strict=True)
+            if port.variable
+        ]
+        writes = [variables[port.variable] for port in function.output_ports if port.variable]
+        ties = [{} for _ in function.returned] if donated is None else _ties(function, donated)
+        function.attributes.pop("arg_attrs", None)
+        function.set_returns(function.returned, ties)
+        return Variant(Program(module, function, self.backend), reads, writes)
+
+
+def _ties(function: Function, donated: Sequence[int]) -> list[dict[str, int]]:
+    """Results take the donated parameters of their type in order."""
+    free: dict[Type, list[int]] = {}
+    for position in reversed(donated):
+        free.setdefault(function.parameters[position].type, []).append(position)
+    ties = [
+        free[port.type].pop() if port.tied is None and free.get(port.type) else port.tied
+        for port in function.output_ports
+    ]
+    return [{} if tie is None else {TIED: tie} for tie in ties]
+
+
+def traced(function: Callable[[Trace], Any], operands: Any) -> Any:
+    """Runs `function` under a trace. If none is under way, one is made for it and interpreted."""
+    if trace := active_trace(flatten(operands)[0]):
+        with trace.entered():
+            return function(trace)
+    return Staged(lambda: traced(function, ()))()
