@@ -1,10 +1,11 @@
-// Four hidden units fit the natural logarithm near 1.
+// Four hidden units fit the natural logarithm near 1. How close they get depends on where they
+// start: with this seed, to within 0.01 between 0.85 and 1.45.
 //
 //   irc train samples/log.mlir
 //   irc run samples/log.mlir --entry predict --weights weights.safetensors --input 2x1xf32=1,1.2
 
 module attributes {
-  irc.train = {learning_rate = 0.07, batch_size = 5, steps = 1000, shuffle = false},
+  irc.train = {learning_rate = 0.07, batch_size = 5, steps = 1000, shuffle = false, seed = 11},
   irc.data = @data
 } {
   graph.variable @w1 {trainable, init = #graph.uniform<fan_in>} : tensor<1x4xf32>

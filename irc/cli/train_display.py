@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ Listeners = tuple[Callable[[Report], object], Callable[[int, float], object] | N
 
 
 def describe(trainer: Trainer) -> str:
-    plan, sizes = trainer.plan, [x.size for x in trainer.trained_arrays()]
+    plan, sizes = trainer.plan, [math.prod(v.tensor_type.static_shape) for v in trainer.trained]
     text = f"training {sum(sizes):,} weights in {plural(len(sizes), 'variable')}"
     if any(plan.data.is_batched):
         text += f" on {plan.data.row_count:,} rows, {plan.batch_size} at a time,"

@@ -61,7 +61,8 @@ def values_needed(module: Module, function: Function) -> dict[str, Error]:
         return {}
     module = module.copy()
     Inline().run(module)
-    entry, first = module.lookup(function.sym_name, Function), {}
+    entry = module.lookup(function.sym_name, Function)
+    first: dict[str, Access] = {}
     for op in [*entry.walk(), *module.walk()]:
         if isinstance(op, Access) and op.variable in declared:
             first.setdefault(str(op.variable), op)

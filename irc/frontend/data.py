@@ -84,7 +84,8 @@ def _from_file(path: Path, name: str | None, parameters: Parameters) -> list[Inp
 
 
 def arrange(inputs: Iterable[Input], parameters: Parameters) -> list[Input | None]:
-    positional, named = [], {}
+    positional: list[Input] = []
+    named: dict[str, Input] = {}
     for each in inputs:
         if each.name is None:
             positional.append(each)

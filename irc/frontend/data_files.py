@@ -80,7 +80,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     }
     with replacing(path) as draft, draft.open("wb") as file:
         if path.suffix == ".npy":
-            return np.save(file, *plain.values())
+            return np.save(file, next(iter(plain.values())))
         # np.savez would take the names "file" and "allow_pickle" for its own parameters.
         with zipfile.ZipFile(file, "w") as archive:
             for name, array in plain.items():

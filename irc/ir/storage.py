@@ -5,6 +5,7 @@ graph.variable @w {init = #irc.stored<"x.safetensors", "w"> : tensor<784x10xf32>
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -22,7 +23,7 @@ from irc.ir.types import Array, type_of
 
 STORED = "#irc.stored"
 MODULE_KEY = "irc.module"
-"""In a safetensors file's metadata: the file is one half of a saved module."""
+"""In a safetensors file's metadata: the name of the module's text, whose tensors it holds."""
 
 _LARGEST_INLINE_COUNT = 100
 _REFERENCE = re.compile(r'\s*("(?:[^"\\]|\\.)*")\s*,\s*("(?:[^"\\]|\\.)*")\s*')
@@ -32,17 +33,16 @@ def save_module(module: Module, path: PathLike, options: PrintOptions | None = N
     path, module = Path(path), module.copy()
     companion = path.with_suffix(".safetensors") if path.name else path
     tensors: dict[str, Array] = {}
-    # Variables keep their names, so that the file also serves as weights.
-    symbols = {symbol_name(op) for op in module.body}
 
     def store(op: Op, value: Any) -> Any:
         if not isinstance(value, DenseElements) or value.array.size <= _LARGEST_INLINE_COUNT:
             return value
         if value.splat is not None:
             return value
-        name = symbol_name(op) or f"irc.constant.{len(tensors)}"
-        while name in tensors or (name in symbols and name != symbol_name(op)):
-            name += "_"
+        # Variables keep their names, so that the file also serves as weights. Other tensors are
+        # named after their contents, so that no other text can mistake them for its own.
+        name = symbol_name(op) if value is op.attributes.get("init") else None
+        name = name or f"irc.constant.{_digest(value)}"
         tensors[name] = value.array
         return DialectAttribute(STORED, f"{quote(companion.name)}, {quote(name)}", value.type)
 
@@ -54,12 +54,16 @@ def save_module(module: Module, path: PathLike, options: PrintOptions | None = N
     with replacing(path) as draft:
         draft.write_text(print_ir(module, options) + "\n", encoding="utf-8")
         if tensors:
-            _write_companion(companion, tensors)
+            _write_companion(companion, tensors, path.name)
 
 
-def _write_companion(path: Path, tensors: dict[str, Array]) -> None:
-    if not path.exists() or MODULE_KEY in read_metadata(path):
-        return write_tensors(path, tensors, {MODULE_KEY: "1"})
+def _digest(dense: DenseElements) -> str:
+    return hashlib.sha256(str(dense.type).encode() + dense.array.tobytes()).hexdigest()[:16]
+
+
+def _write_companion(path: Path, tensors: dict[str, Array], owner: str) -> None:
+    if not path.exists() or read_metadata(path).get(MODULE_KEY) == owner:
+        return write_tensors(path, tensors, {MODULE_KEY: owner})
     present = {name: DenseElements(array) for name, array in read_tensors(path).items()}
     if any(present.get(name) != DenseElements(array) for name, array in tensors.items()):
         message = "saving the module would overwrite these other tensors; choose another name"

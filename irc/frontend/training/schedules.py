@@ -35,5 +35,5 @@ def _decay(settings: Settings, steps: Array, length: int) -> Array | float:
         case "exponential":
             return float(settings.decay_rate) ** (steps / period)
         case "step":
-            return float(settings.decay_rate) ** (steps // period)
+            return np.asarray(float(settings.decay_rate) ** (steps // period))
     return 1.0

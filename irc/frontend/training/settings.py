@@ -4,7 +4,7 @@ module's `irc.train` attribute."""
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -44,7 +44,7 @@ class Settings:
     shuffle: bool = _setting(True, BOOL, bool, "take the rows in a new order each epoch")
     seed: int = _setting(0, COUNT, int, "seeds the initialisers, the shuffling and dropout")
     optimizer: str = _setting("sgd", _NAME, str, "sgd, adam or adamw")
-    learning_rate: Any = _setting(
+    learning_rate: float | Callable[[int], float] | None = _setting(  # noqa: RUF009
         None, _RATE, float, "the size of a step (default: 0.01 for sgd, else 0.001)"
     )
     momentum: float = _setting(0.0, _FRACTION, float, "how much of its last step sgd repeats")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Step:
 
 def train_step_pass(settings: Settings, dataset: Dataset, batch_size: int) -> TrainStep:
     options = {f.name: getattr(settings, f.name) for f in fields(TrainStep) if f.name in FIELDS}
-    return TrainStep(**options | {"batch_size": batch_size, "data": dataset.type_names})
+    return replace(TrainStep(**options), batch_size=batch_size, data=dataset.type_names)
 
 
 class Validation:

@@ -52,16 +52,16 @@ class Trainer:
         if state.keys() != self.update.initial_state.keys():
             state = self.update.initial_state  # Another optimiser, or other variables.
         self.update.load({**model._weights(), **state})
+        self.trained = [
+            variable
+            for variable in self.update.module.all(Variable)
+            if variable.trainable and variable.sym_name in self.update.code.assigned
+        ]
         self.order = RowOrder(plan.data.row_count, plan.shuffle_seed)
         self.step, self.position = plan.start.step, plan.start.position
         self.saved_step: int | None = None
         self._saved_at, self._steps_a_call = time.monotonic(), 1
         self._losses: list[Array] = []
-
-    def trained_arrays(self) -> list[Array]:
-        names = [each.sym_name for each in self.update.module.all(Variable) if each.trainable]
-        assigned = self.update.code.assigned
-        return [self.update.variables.buffers[name].array for name in names if name in assigned]
 
     def run(
         self,
@@ -120,7 +120,7 @@ class Trainer:
     def _publish(self) -> dict[str, Array]:
         """Hands the variables to the model, and gives its weights."""
         model, values = self.plan.model, self.update.variables.arrays()
-        for name in self.update.code.assigned:
+        for name in [*(each.sym_name for each in self.trained), *self.update.initial_state]:
             if not np.isfinite(values[name]).all():
                 raise DivergenceError(self.step, f"@{name} is no longer finite")
         state = {name: values.pop(name) for name in self.update.initial_state}

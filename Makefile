@@ -1,0 +1,35 @@
+# Every target sets up .venv first. It needs Python 3.11 or newer, and a C compiler to run anything.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint
+
+demo: .venv/.has-product
+	$(BIN)/irc train samples/xor.mlir -o xor.safetensors
+	$(BIN)/irc run samples/xor.mlir --entry predict --weights xor.safetensors \
+	    --input 4x2xf32=0,0,0,1,1,0,1,1
+
+test: .venv/.has-tools
+	$(BIN)/pytest -n auto
+
+test-slow: .venv/.has-tools
+	$(BIN)/pytest -n auto --slow
+
+lint: .venv/.has-tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("irc needs Python 3.11 or newer: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.has-product: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.has-tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ .venv/.has-product
