@@ -50,7 +50,7 @@ def _dispatch(words: list[str]) -> int:
     if name not in COMMANDS:
         hint = suggestion(name, COMMANDS) or f"; there are {', '.join(COMMANDS)}"
         raise Error(f"unknown command '{name}'{hint}")
-    command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    command = importlib.import_module(f"irc.cli.{name.replace('-', '_')}")
     parser = CommandParser(f"irc {name}", command.__doc__)
     command.add_arguments(parser)
     return command.run(parser.read(rest)) or 0
