@@ -12,6 +12,7 @@ from irc.ir.diagnostics import Error
 from irc.ir.types import Array, ScalarType, TensorType, Type, f32, f64, format_shape, i1, i32
 
 _LARGEST_DECIMAL_COUNT = 100
+_INTEGER = re.compile(r"[-+]?(\d+|0x\w+)")
 _ESCAPES = {b"n": b"\n", b"t": b"\t"}
 
 
@@ -20,6 +21,13 @@ class DenseText:
     """What stands inside `dense<...>`. It takes a type to read it."""
 
     text: str
+
+
+class Hexadecimal(int):
+    """An integer that keeps its spelling, because a constant of floats reads that as bits."""
+
+    def __str__(self) -> str:
+        return hex(self)
 
 
 def quote(text: str) -> str:
@@ -83,7 +91,7 @@ def parse_dense(literal: DenseText, type_: Type | None) -> DenseElements:
     elif all(word in ("true", "false") for word in words):
         element = i1
     else:
-        element = i32 if all(word.lstrip("+-").isdigit() for word in words) else f32
+        element = i32 if all(_INTEGER.fullmatch(word) for word in words) else f32
     with np.errstate(over="ignore"):
         flat = np.array([parse_number(word, element) for word in words], element.dtype)
     shape = _nested_shape(text)

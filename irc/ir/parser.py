@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 from contextlib import suppress
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, UnexpectedInput, UnexpectedToken
+from lark import Lark, Token, UnexpectedInput
 
 from irc.cache_folder import cache_folder
 from irc.ir import builder
@@ -16,6 +17,7 @@ from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef
 from irc.ir.core import OPS, Op, Region, UnregisteredOp, Value
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME
 from irc.ir.diagnostics import Error, Location, ParseError, plural, suggestion
+from irc.ir.hints import LIST_ADVICE, describe_syntax_error, op_suggestion
 from irc.ir.module import Module, module_of
 from irc.ir.syntax import (
     OpSyntax,
@@ -31,18 +33,6 @@ from irc.ir.verifier import check_declared_types, check_fields, verify
 
 MAX_NESTING = 100
 
-_TOKEN_DESCRIPTIONS = {
-    "RESULTS": "an op",
-    "NAME": "a name",
-    "VALUE": "a value such as %x",
-    "SYMBOL": "a symbol such as @f",
-    "TYPE": "a type",
-    "NUMBER": "a number",
-    "INTEGER": "an integer",
-    "STRING": "a string",
-    "$END": "the end of the file",
-}
-
 
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
     """Reads and verifies a module. `file` is the name that locations will carry."""
@@ -51,11 +41,10 @@ def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -
     try:
         items = _lark(_special_forms()).parse(text, start="file")
     except UnexpectedInput as error:
-        raise reader.syntax_error(error) from None
+        message = describe_syntax_error(error, text, _lark(_special_forms()))
+        raise ParseError(message, reader.locate(error)) from None
     except TokenError as error:
         raise ParseError(error.message, reader.locate(error.token)) from None
-    except ZeroDivisionError:
-        raise ParseError("an index expression divides by zero", Location(file)) from None
     module = reader.read(items)
     verify(module)
     return module
@@ -113,24 +102,6 @@ class _Reader:
     def locate(self, token: Any) -> Location:
         return Location(self.file, token.line, token.column, self.lines)
 
-    def syntax_error(self, error: UnexpectedInput) -> ParseError:
-        if isinstance(error, UnexpectedToken):
-            expected = error.accepts or error.expected
-            found = f"'{error.token[:40]}'" if error.token else "end of file"
-        else:
-            expected, found = getattr(error, "allowed", set()), f"{getattr(error, 'char', '')!r}"
-        terminals = {each.name: each.pattern for each in _lark(_special_forms()).terminals}
-        if "RESULTS" in expected and "NAME" in expected:
-            expected = {name for name in expected if name not in ("NAME", "STRING")}
-        words = {
-            _TOKEN_DESCRIPTIONS.get(name) or f"'{terminals[name].value}'"
-            for name in expected
-            if name in _TOKEN_DESCRIPTIONS
-            or (terminals[name].type == "str" and not name.startswith("SPECIAL"))
-        }
-        hint = f"; expected {' or '.join(sorted(words))}" if 0 < len(words) <= 5 else ""
-        return ParseError(f"unexpected {found}{hint}", self.locate(error))
-
     def read(self, items: Any) -> Module:
         self.aliases = dict(item for item in items if isinstance(item, tuple))
         ops = [item for item in items if isinstance(item, OpSyntax)]
@@ -157,7 +128,7 @@ class _Reader:
 
     def declare(self, syntax: OpSyntax, region: Region, written_at: Location) -> Op:
         """The op without its regions and results."""
-        kind = _kind_named(syntax.name) or self.unregistered(syntax)
+        kind = self.kind_of(syntax)
         syntax.operands = [
             self.value(each) if isinstance(each, Token) else each for each in syntax.operands
         ]
@@ -172,7 +143,7 @@ class _Reader:
             raise ParseError(f"'{syntax.name}' takes values; make one with a constant op")
         if syntax.indices is not None:
             if not kind.is_indexed:
-                raise ParseError(f"'{syntax.name}' takes no indices")
+                raise ParseError(f"'{syntax.name}' takes no indices; {LIST_ADVICE}")
             syntax.attributes["index"], references = IndexMap.over_leaves(*syntax.indices)
             if any(isinstance(reference, int) for reference in references):
                 raise ParseError("an index names values with %, as in %i")
@@ -183,15 +154,16 @@ class _Reader:
         region.insert(op)
         return op
 
-    def unregistered(self, syntax: OpSyntax) -> type[Op]:
+    def kind_of(self, syntax: OpSyntax) -> type[Op]:
+        if kind := _kind_named(syntax.name):
+            return kind
         dialect = syntax.name.partition(".")[0]
         is_foreign = "." in syntax.name and not any(n.startswith(f"{dialect}.") for n in OPS)
         if is_foreign and self.allow_unregistered:
             return UnregisteredOp
-        same_name = [name for name in OPS if name.partition(".")[2] == syntax.name.split(".")[-1]]
-        names = [*OPS, *(op.short_name for op in OPS.values() if op.short_name)]
-        hint = suggestion(syntax.name, same_name) or suggestion(syntax.name, names)
-        error = ParseError(f"unknown op '{syntax.name}'{hint}")
+        is_value = f"%{syntax.name}" in self.values
+        hint = f"; did you mean '%{syntax.name}'?" if is_value else op_suggestion(syntax.name)
+        error = ParseError(f"unknown op '{syntax.name}'{hint}", self.locate(syntax.token))
         if is_foreign and syntax.token.type == "STRING":
             error.note("--allow-unregistered-dialect accepts ops of other dialects")
         raise error
@@ -264,8 +236,14 @@ class _Reader:
             if type_ is None:
                 raise ParseError(f"{argument.name} needs a type", self.locate(argument.name))
             self.define(argument.name, region.add_argument(type_))
-        for each in syntax.ops:
-            self.read_op(each, region)
+        for each, following in zip_longest(syntax.ops, syntax.ops[1:]):
+            try:
+                self.read_op(each, region)
+            except Error:
+                # An operand that lacks its % reads as the next op, and is the real mistake.
+                if following and f"%{following.name}" in self.values:
+                    self.kind_of(following)
+                raise
         if isinstance(op, Module):
             for symbol in region:
                 if symbol in self.unread:
@@ -281,10 +259,11 @@ class _Reader:
             value.name = name[1:].replace("#", "_")
 
     def value(self, name: Token) -> Value:
-        if name not in self.values:
-            message = f"use of undefined value {name}{suggestion(name, self.values)}"
-            raise ParseError(message, self.locate(name))
-        return self.values[name]
+        value = self.values.get(name) or self.values.get(f"{name}#0")
+        if value is None:
+            hint = suggestion(name[1:], (known[1:] for known in self.values), "%")
+            raise ParseError(f"use of undefined value {name}{hint}", self.locate(name))
+        return value
 
     def explicit_location(self, syntax: OpSyntax) -> Location | None:
         location = syntax.location

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from lark import Token, Transformer, v_args
@@ -30,6 +31,10 @@ from irc.ir.types import (
     f64,
     i64,
 )
+
+MAX_RANK = 32
+MAX_ELEMENTS = 2**59
+"""So that a size in bytes always fits in 64 bits."""
 
 
 @dataclass(slots=True)
@@ -126,8 +131,12 @@ def parse_type(text: str) -> Type:
         return kind(None, element)
     sizes = re.findall(r"\d+|\?", grid)
     names = parse_sizes(match[4]) if match[4] else [DYNAMIC] * sizes.count("?")
-    if len(names) != sizes.count("?"):
-        raise Error(f"{text} must name one size for each '?'")
+    is_named = all(type(leaf) is str for leaf in expr.leaves(*names))
+    if not is_named or [type(name) for name in names] != [expr.Expr] * sizes.count("?"):
+        raise Error(f"{text} must name one size for each '?', as in tensor<?x8xf32, \"n\">")
+    counts = [max(float(size), 1) for size in sizes if size != "?"]
+    if len(sizes) > MAX_RANK or math.prod(counts) > MAX_ELEMENTS:
+        raise Error(f"a type may have {MAX_RANK} axes and {MAX_ELEMENTS:.1e} elements at most")
     return kind([names.pop(0) if size == "?" else int(size) for size in sizes], element)
 
 
@@ -240,6 +249,10 @@ class SyntaxBuilder(Transformer[Token, Any]):
             value = literals.parse_number(token, type_.element if type_ else None)
         return value if type_ is None or type_ in (i64, f64) else TypedNumber(value, type_)
 
+    def number_operand(self, token: Token) -> Any:
+        value = self.number(token)
+        return literals.Hexadecimal(value) if "0x" in token else value
+
     def boolean(self, token: Token) -> bool:
         return str(token) == "true"
 
@@ -297,13 +310,16 @@ class SyntaxBuilder(Transformer[Token, Any]):
     subtract = staticmethod(operator.sub)
     multiply = staticmethod(operator.mul)
     negate = staticmethod(operator.neg)
-    floordiv = staticmethod(operator.floordiv)
-    mod = staticmethod(operator.mod)
     minimum = staticmethod(expr.minimum)
     maximum = staticmethod(expr.maximum)
 
-    def integer(self, token: Token) -> int:
-        return int(token)
+    def divide(self, dividend: Size, function: Token, divisor: Size) -> Any:
+        if divisor == 0:
+            raise TokenError("this divides by zero", function)
+        return expr.FUNCTIONS[function](dividend, divisor)
+
+    def integer(self, token: Token) -> Any:
+        return self.number(token)
 
     def reference(self, token: Token) -> Size:
         return expr.variable(Reference(token))
@@ -312,5 +328,6 @@ class SyntaxBuilder(Transformer[Token, Any]):
         return expr.variable(int(token[1:]) if re.fullmatch(r"d\d+", token) else str(token))
 
 
+@cache
 def special_rule(op_name: str) -> str:
     return "special_" + re.sub(r"\W", "_", op_name)
