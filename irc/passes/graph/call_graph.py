@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from irc.dialects import loop
 from irc.dialects.func import Function
-from irc.dialects.graph.control import Invocation
+from irc.dialects.graph.control import Grad, Invocation
 from irc.ir import Error, Module
 from irc.ir.module import module_of
 
@@ -48,7 +48,7 @@ def check_expansion(roots: Iterable[Function]) -> None:
         for call in calls_in(function):
             if isinstance(call, Invocation):
                 depth[function] = max(depth[function], depth[call.function] + 1)
-                added[function] += size[call.function]
+                added[function] += size[call.function] * (2 if isinstance(call, Grad) else 1)
             if depth[function] > MOST_CALL_DEPTH:
                 call.fail(f"nests calls more than {MOST_CALL_DEPTH} deep")
             if added[function] > MOST_EXPANDED_OPS:
