@@ -9,12 +9,14 @@ from irc.dialects.elementwise import FunctionOp
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Cond, Scan, While
 from irc.dialects.graph.variables import Read
+from irc.dialects.nn.dropout import Dropout
 from irc.ir import Effect, Module, Op, Pass, Region, Value
 from irc.ir.attributes import attribute_key
 
 _SHARES_SCOPE = (Cond, Scan, While, loop.For, loop.If, loop.While)
 """Other regions become code of their own, or may not use the values around them."""
-_HAS_IDENTITY = (kernel.Empty, kernel.Nest, kernel.Tiles, kernel.Store)
+_HAS_IDENTITY = (kernel.Empty, kernel.Nest, kernel.Tiles, kernel.Store, Dropout)
+"""Each of these has memory of its own, or gets its own mask in training."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from irc.dialects.composite import Composite
 from irc.dialects.graph.control import Scan, While, Yield
 from irc.dialects.graph.custom_gradient import CustomGradient
 from irc.ir import Op, Region, Value, builder
+from irc.ir.types import TensorType
 
 
 def build_region(region: Region, arguments: Sequence[Value] = ()) -> list[Value]:
@@ -59,6 +60,17 @@ def add_carry(loop: Scan | While, initial: Value, name: str | None = None) -> in
 def set_next_carry(loop: Scan | While, position: int, value: Value) -> None:
     yielded = loop.body.yielded
     set_yielded(loop.body, (*yielded[:position], value, *yielded[position + 1 :]))
+
+
+def stack_of(op: Scan, value: Value) -> Value:
+    """What `value` is at every step."""
+    body, count = op.body, op.carry_count
+    if value in body.arguments[count:]:
+        return op.operands[body.arguments.index(value)]
+    if value not in body.yielded[count:]:
+        set_yielded(body, (*body.yielded, value))
+        op.add_result(TensorType((op.step_count, *value.shape), value.element), value.name)
+    return op.results[body.yielded.index(value, count)]
 
 
 def carry_condition(loop: While) -> None:

@@ -23,7 +23,6 @@ from irc.dialects.graph.shape import (
     zeros_like,
 )
 from irc.ir import Op, Region, Value, builder
-from irc.ir.types import TensorType
 from irc.passes.graph.autodiff.reverse import Flow, ReverseWalk, step_across, through_expansion
 from irc.passes.graph.autodiff.rules import Gradients
 from irc.passes.graph.regions import (
@@ -34,6 +33,7 @@ from irc.passes.graph.regions import (
     invariant_ops,
     replace_uses_in,
     set_yielded,
+    stack_of,
 )
 
 _FREE = (ConstantOp, Iota, SizeValue, Broadcast, Cast, Reshape, Reverse, Slice, Transpose, Windows)
@@ -124,7 +124,7 @@ def _scan(walk: ReverseWalk, op: Scan, given: Gradients, inputs: Sequence[Value]
     operands = [*initial, *map(zeros_like, shared), *filter(None, given[count:])]
     invariant = set(invariant_ops(body))
     for residual in _residuals(body, backward, lambda x: isinstance(x, _FREE) or x in invariant):
-        operands.append(_stack_of(op, residual))
+        operands.append(stack_of(op, residual))
         replace_uses_in(backward, residual, backward.add_argument(residual.type, residual.name))
     results = Scan.create(
         *operands,
@@ -152,17 +152,6 @@ def _differentiated_carries(
         if not (others := {at for at in carries if body.arguments[at] in reached} - useful):
             return [at for at in carries if at in useful and body.arguments[at] in active]
         useful |= others
-
-
-def _stack_of(op: Scan, value: Value) -> Value:
-    """What `value` is at every step."""
-    body, count = op.body, op.carry_count
-    if value in body.arguments[count:]:
-        return op.operands[body.arguments.index(value)]
-    if value not in body.yielded[count:]:
-        set_yielded(body, (*body.yielded, value))
-        op.add_result(TensorType((op.step_count, *value.shape), value.element), value.name)
-    return op.results[body.yielded.index(value, count)]
 
 
 def _residuals(forward: Region, backward: Region, repeats: Callable[[Op], bool]) -> list[Value]:

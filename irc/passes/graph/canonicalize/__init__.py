@@ -1,4 +1,4 @@
-"""Folding and algebra. NaN, infinities and signed zeros come out as they would have."""
+"""Folding and algebra. Sparse updates aside, it keeps every NaN, infinity and signed zero."""
 
 from dataclasses import dataclass
 

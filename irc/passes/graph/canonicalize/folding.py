@@ -22,6 +22,8 @@ _MOST_READ = 1 << 16
 """Elements in an operand, beyond which compiled code is the better place for the work."""
 _MOST_CREATED = 1 << 8
 """Elements that a result may have beyond those that its operands store."""
+_MOST_STEPS = 1 << 8
+"""Elements that an op with a region may be interpreted on."""
 
 
 @simplifies(TensorConstant)
@@ -55,7 +57,9 @@ def _fold(op: Op) -> Replacement:
     ):
         return None
     shapes = (operand.shaped.static_shape for operand in op.operands)
-    if op.regions and (len(op.inputs()) > len(set(op.operands)) or _count(op.operands[0]) > 256):
+    if op.regions and (
+        len(op.inputs()) > len(set(op.operands)) or _count(op.operands[0]) > _MOST_STEPS
+    ):
         return None  # A region is interpreted one element at a time, and needs what it captures.
     try:
         results = Interpreter().evaluate(op, list(map(np.broadcast_to, stored, shapes)))

@@ -4,7 +4,8 @@
 %step = graph.multiply %rate, %g
 %new = graph.subtract %w, %step
 
-becomes `graph.scatter %w, -%rate * %u, %i`, which touches only the rows that change.
+becomes `graph.scatter %w, -%rate * %u, %i`, which touches only the rows that change. The
+others stay exactly as they were, even if they hold -0.0 or the rate is not finite.
 """
 
 from irc.dialects.constant import uniform_value

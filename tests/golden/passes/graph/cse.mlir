@@ -100,3 +100,12 @@ func.func @buffers(%y: memref<1xf32> {irc.result}) {
   loop.store %again, %b[0]
   return
 }
+
+// Training gives each its own mask.
+// CHECK-LABEL: func.func @dropouts
+// CHECK:         return %a, %b
+func.func @dropouts(%x: tensor<4xf32>) {
+  %a = nn.dropout %x {rate = 0.5}
+  %b = nn.dropout %x {rate = 0.5}
+  return %a, %b
+}
