@@ -8,9 +8,11 @@ from irc.passes.graph.autodiff import Autodiff
 from irc.passes.graph.canonicalize import Canonicalize
 from irc.passes.graph.cse import Cse
 from irc.passes.graph.dce import Dce
+from irc.passes.graph.hoist_scan import HoistScan
 from irc.passes.graph.inline import Inline
 from irc.passes.graph.lift_variables import LiftVariables
 from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.winograd import Winograd
 from irc.passes.kernel.fuse import Fuse
 from irc.passes.kernel.lower_to_kernel import LowerToKernel
 from irc.passes.kernel.pack import Pack
@@ -48,6 +50,9 @@ class Compile(Pipeline, name="compile"):
             Canonicalize(),
             Cse(),
             Dce(),
+            HoistScan(),
+            Winograd(),
+            Canonicalize(),
             LowerToKernel(),
             Fuse(),
             SplitReductions(),

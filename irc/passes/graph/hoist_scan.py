@@ -1,0 +1,141 @@
+"""Taking out of a scan the products that need not wait for the step before."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from string import ascii_letters
+
+from irc.dialects import functions
+from irc.dialects.elementwise import function_of_result
+from irc.dialects.graph.contraction import Contract, contract
+from irc.dialects.graph.control import Scan
+from irc.dialects.graph.reduction import Reduce, reduce
+from irc.dialects.graph.shape import reshape
+from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
+from irc.ir.expr import bounds
+from irc.passes.graph.dce import Dce
+from irc.passes.graph.regions import (
+    dependencies,
+    invariant_ops,
+    set_next_carry,
+    set_yielded,
+    stack_of,
+)
+from irc.passes.graph.vmap import build_batched
+
+MAX_STACKED = 1 << 24
+"""How many elements a value may come to over all steps."""
+
+
+@dataclass(frozen=True)
+class HoistScan(Pass, name="hoist-scan"):
+    """Replaces a small product in every step of a scan by one large product outside it.
+
+    A product of the inputs goes in front of the loop. One that is only stacked or summed, as a
+    weight's gradient is, goes behind it:
+
+        graph.scan %dw, %hs ({ ^bb0(%sum, %h): ...
+          %term = graph.contract %h, %dz {spec = "bi,bo->io"}
+          %next = graph.add %sum, %term
+
+    becomes a scan that stacks `%dz`, and then
+
+        %terms = graph.contract %hs, %dzs {spec = "abi,abo->io"}
+    """
+
+    def run(self, module: Module) -> None:
+        scans = [op for op in module.walk() if isinstance(op, Scan)]
+        for op in reversed(scans):
+            if bounds(op.step_count)[0] > 1:
+                for invariant in invariant_ops(op.body):
+                    op.region.insert(invariant, op)
+                _hoist_inputs(op)
+                _sink_outputs(op)
+        if scans:
+            Dce().run(module)
+
+
+def _fits(scan: Scan, *values: Value) -> bool:
+    return all(bounds(value.shaped.count * scan.step_count)[1] <= MAX_STACKED for value in values)
+
+
+def _hoist_inputs(scan: Scan) -> None:
+    body, slices = scan.body, scan.body.arguments[scan.carry_count :]
+    waiting, products = set(body.arguments[: scan.carry_count]), []
+    for op in body:
+        is_movable = op.effects() in (Effect.NONE, Effect.FAIL) and _fits(scan, *op.results)
+        if not is_movable or not waiting.isdisjoint(op.inputs()):
+            waiting.update(op.results)
+        elif isinstance(op, Contract):
+            products.append(op.result)
+    if not products:
+        return
+    needed, early = dependencies(body, products), Region()
+    values = {each: early.add_argument(each.type, each.name) for each in slices}
+    for op in body:
+        if not needed.isdisjoint(op.results):
+            early.insert(op.clone(values))
+    with builder.before(scan):
+        set_yielded(early, [values[product] for product in products])
+        stacks = build_batched(early, scan.sequences, [True] * len(slices), scan.step_count)
+    for op in early:
+        op.erase()
+    scan.set_operands([*scan.operands, *stacks])
+    for product in products:
+        product.replace_uses(body.add_argument(product.type, product.name))
+
+
+def _summand(scan: Scan, carry: int) -> Op | None:
+    """What a carry adds up, if nothing else looks at the running total."""
+    old, new = scan.body.arguments[carry], scan.body.yielded[carry]
+    is_sum = function_of_result(new) is functions.add and list(old.uses) == [new.op]
+    if not is_sum or len(new.uses) > 1 or scan.body.yielded.count(new) > 1 or new.op is None:
+        return None
+    terms = [each for each in new.op.operands if each is not old]
+    return terms[0].op if len(terms) == 1 and terms[0].type == old.type else None
+
+
+def _is_stacked(scan: Scan, value: Value) -> bool:
+    body, count = scan.body, scan.carry_count
+    return value in body.arguments[count:] or value in body.yielded[count:]
+
+
+def _over_all_steps(scan: Scan, op: Op | None, is_summed: bool) -> Value | None:
+    """A product that nothing in the body waits for, made behind the loop instead."""
+    if not isinstance(op, Contract) or op.region is not scan.body or len(op.result.uses) > 1:
+        return None
+    varying = [x for x in op.operands if x.region is scan.body]
+    extra = sum(bounds(x.shaped.count)[1] for x in varying if not _is_stacked(scan, x))
+    is_worthwhile = extra <= 4 * bounds(op.result.shaped.count)[0] and _fits(scan, *varying)
+    if not is_worthwhile or len(varying) < 1 + is_summed or op.result.element.is_half:
+        return None
+    step = next(letter for letter in ascii_letters if letter not in op.spec)
+    left, right = (
+        step * (x in varying) + own for x, own in zip(op.operands, op.letters, strict=False)
+    )
+    stacks = [stack_of(scan, x) if x in varying else x for x in op.operands]
+    with builder.located(op.location):
+        return contract(f"{left},{right}->{step * (not is_summed)}{op.letters[2]}", *stacks)
+
+
+def _sum_of_stack(scan: Scan, op: Op | None) -> Value | None:
+    """The sum of something that is stacked anyway, such as a bias's gradient."""
+    if not isinstance(op, Reduce) or op.combine != "add" or not _is_stacked(scan, op.xs[0]):
+        return None
+    total = reduce(stack_of(scan, op.xs[0]), "add", [0, *(axis + 1 for axis in op.reduced_axes)])
+    return reshape(total, op.result.shape)
+
+
+def _sink_outputs(scan: Scan) -> None:
+    with builder.after(scan):
+        for position in range(scan.carry_count, len(scan.results)):
+            value = scan.body.yielded[position]
+            is_unused = not scan.results[position].uses or scan.body.yielded.count(value) > 1
+            if not is_unused and (stack := _over_all_steps(scan, value.op, is_summed=False)):
+                scan.results[position].replace_uses(stack)
+        for sink in (partial(_over_all_steps, is_summed=True), _sum_of_stack):
+            for carry in range(scan.carry_count):
+                if total := sink(scan, _summand(scan, carry)):
+                    scan.results[carry].replace_uses(scan.operands[carry] + total)
+                    set_next_carry(scan, carry, scan.body.arguments[carry])
