@@ -72,7 +72,7 @@ divide = ElementwiseFunction(
 )  # fmt: skip
 negative = ElementwiseFunction("negative", 1, NUMBERS, np.negative, (lambda g, r, x: -g,), "-{0}")
 fma = ElementwiseFunction(
-    "fma", 3, FLOATS, lambda x, y, z: x.astype(np.float64) * y + z,
+    "fma", 3, FLOATS, lambda x, y, z: x.astype(np.longdouble) * y + z,
     (lambda g, r, x, y, z: g * y, lambda g, r, x, y, z: g * x, lambda g, r, x, y, z: g),
     "fma_{type}({0}, {1}, {2})",
 )  # fmt: skip

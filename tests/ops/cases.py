@@ -35,6 +35,10 @@ class Case:
     attributes: dict
     regions: str = ""
 
+    @property
+    def is_differentiable(self):
+        return not (self.op == "graph.scatter" and self.regions)
+
     def line(self, names):
         attributes = Printer(PrintOptions()).dictionary(self.attributes)
         return f"{self.op} {', '.join(names)} {self.regions} {attributes}"

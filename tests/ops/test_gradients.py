@@ -43,9 +43,7 @@ def with_derivatives(each, draw, directions):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_derivatives_agree_with_finite_differences(name):
     draw = Draw(name, "f64")
-    for each in FAMILIES[name](draw):
-        if each.op == "graph.scatter" and each.regions:
-            continue  # It has no gradient, and says so.
+    for each in filter(lambda each: each.is_differentiable, FAMILIES[name](draw)):
         shapes = [x.shape for x in each.operands if is_float(x)]
         directions = [[draw.floats(*shape) for shape in shapes] for _ in range(2)]
         function = with_derivatives(each, draw, directions)
