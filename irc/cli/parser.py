@@ -38,7 +38,7 @@ class CommandParser(argparse.ArgumentParser):
                 pass_flags.append(word)
             else:
                 self.error(f"unknown option '{flag}'{suggestion(flag, self.flags)}")
-        return self.parse_args(known, argparse.Namespace(pass_flags=pass_flags))
+        return self.parse_args(known, argparse.Namespace(file="-", pass_flags=pass_flags))
 
     def _is_closest_to_a_flag(self, flag: str) -> bool:
         from irc.passes import all_passes

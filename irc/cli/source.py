@@ -5,15 +5,29 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 from irc.frontend.loading import parse
 from irc.ir import Module, files
 from irc.ir.files import read_text, replacing
 
 
+class ExtendInputs(argparse.Action):
+    """Adds a flag's words to its list, but for the FILE that may follow them."""
+
+    def __call__(self, parser: Any, arguments: Any, words: Any, flag: Any = None) -> None:
+        if arguments.file == "-" and (words[-1] == "-" or words[-1].endswith(".mlir")):
+            arguments.file = words.pop()
+        setattr(arguments, self.dest, [*(getattr(arguments, self.dest) or ()), *words])
+
+
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", nargs="?", default="-", metavar="FILE", help="IR text, or - for standard input"
+        "file",
+        nargs="?",
+        default=argparse.SUPPRESS,
+        metavar="FILE",
+        help="IR text, or - for standard input",
     )
     parser.add_argument(
         "--entry",
@@ -23,7 +37,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--input",
-        action="extend",
+        action=ExtendInputs,
         nargs="+",
         default=[],
         metavar="X",

@@ -13,6 +13,7 @@ import sys
 
 from irc.cli.dumps import add_dump_arguments, pass_manager
 from irc.cli.source import (
+    ExtendInputs,
     add_backend_argument,
     add_source_arguments,
     check_output,
@@ -30,7 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
     add_backend_argument(parser)
     parser.add_argument(
-        "--validate", action="extend", nargs="+", metavar="X", help="like --input, for validation"
+        "--validate",
+        action=ExtendInputs,
+        nargs="+",
+        metavar="X",
+        help="like --input, for validation",
     )
     parser.add_argument(
         "-o",
@@ -58,7 +63,7 @@ def _add_settings(group: argparse._ArgumentGroup) -> None:
         if read is bool:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         elif read is tuple:
-            group.add_argument(flag, action="extend", nargs="+", metavar="PATTERN", help=text)
+            group.add_argument(flag, action=ExtendInputs, nargs="+", metavar="PATTERN", help=text)
         elif name != "seed":
             placeholder = "NAME" if read is str else "N"
             group.add_argument(

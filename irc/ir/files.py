@@ -39,7 +39,7 @@ def check_output(output: PathLike, inputs: Iterable[PathLike]) -> None:
         raise Error("the folder of the output does not exist", place)
     if os.path.isfile(output):
         if any(os.path.isfile(each) and os.path.samefile(each, output) for each in inputs):
-            raise Error("the output would overwrite an input", place)
+            raise Error("the output would overwrite an input; give it another name", place)
     elif os.path.exists(output):
         return
     if not os.access(folder, os.W_OK):

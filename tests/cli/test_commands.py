@@ -70,6 +70,11 @@ def test_results_are_saved_by_name(output, read, cli):
     assert saved["w"].all() and (saved["minus"] == -saved["w"]).all()
 
 
+def test_the_file_may_follow_the_inputs(cli):
+    result = cli("opt", "--input", "3x4xf32", "3xi32", "m.mlir")
+    assert "-> tensor<3x4xf32>" in result.stdout
+
+
 def test_own_gradient_sample(cli, backend):
     cli("run", SAMPLES / "own_gradient.mlir", "--backend", backend, "--input=2xf32=3,2", "-o=r.npz")
     with np.load("r.npz") as results:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -131,13 +132,15 @@ class Trainer:
 
     def _report(self) -> Report:
         weights, losses = self._publish(), np.concatenate([np.empty(0), *self._losses])
-        measured = self.validation.measure(weights) if self.validation else (None, None)
-        loss = float(losses.mean()) if losses.size else None
-        report = Report(
-            self.step, self.position / self.plan.data.row_count, losses, loss, *measured
-        )
-        self._losses = []
-        self.plan.model._reports.append(report)
+        plan, self._losses = self.plan, []
+        epoch = self.position / plan.data.row_count
+        report = Report(self.step, epoch, losses, float(losses.mean()) if losses.size else None)
+        # More than one validation an epoch could cost more than the training.
+        earlier_epoch = (self.position - losses.size * plan.batch_size) // plan.data.row_count
+        if self.validation and (int(epoch) > earlier_epoch or self.step == plan.last_step):
+            loss, accuracy = self.validation.measure(weights)
+            report = replace(report, validation_loss=loss, validation_accuracy=accuracy)
+        plan.model._reports.append(report)
         return report
 
     def _is_checkpoint_due(self) -> bool:
