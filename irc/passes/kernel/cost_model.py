@@ -13,13 +13,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from irc.dialects import functions, kernel
+from irc.dialects.constant import TensorConstant
 from irc.dialects.elementwise import function_of_result
+from irc.dialects.graph.control import While
 from irc.ir import Op, Value
 from irc.ir.expr import leaves, stride
 from irc.ir.types import ScalarType, index
 from irc.passes.kernel.analysis import (
     Axes,
     Dependence,
+    accessed_tensors,
     extent,
     independent_axes,
     keeps_order,
@@ -30,8 +33,11 @@ from irc.target import Target
 
 LATENCY = 4
 LOOP_OVERHEAD = 3
-CODE_WEIGHT = 0.5
-"""Cycles charged for each instruction emitted, so that small kernels stay quick to compile."""
+FETCH = 1.25
+"""Cycles for a vector's worth of bytes from the second-level cache."""
+WINDOW = 24
+CODE_WEIGHT = 1 / 4000
+"""The share of its time that a kernel is charged for each instruction, which takes compiling."""
 UNROLLS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24)
 
 Units = dict[Value, int]
@@ -62,12 +68,25 @@ def can_pack(load: Op, axis: Value | None, dependence: Dependence) -> bool:
     return is_direct and is_shared and axis in op.axes and axis in dependence[load]
 
 
+def loop_around_only(load: Op) -> Op | None:
+    """The innermost loop that holds a load, if its tensor comes from outside that."""
+    around = next((each for each in load.ancestors() if isinstance(each, While)), None)
+    maker = load.operands[0].op or load.operands[0].region.op
+    return around if around and maker and around not in (maker, *maker.ancestors()) else None
+
+
+def can_pack_ahead(load: Op) -> bool:
+    return isinstance(load.operands[0].op, TensorConstant) or loop_around_only(load) is not None
+
+
 @dataclass(frozen=True)
 class _Level:
     """The instructions of one loop body, counted by the axes that multiply them."""
 
     trips: float
+    own_trips: int
     loads: Counter[Axes]
+    bytes: Counter[Axes]
     arithmetic: Counter[Axes]
     accumulators: Counter[Axes]
     operands: list[Axes]
@@ -111,7 +130,9 @@ class CostModel:
         return min([None, *axes], key=cycles)
 
     def _add_level(self, nest: kernel.Nest, trips: float, axis: Value | None, lanes: int) -> None:
-        level = _Level(trips, Counter(), Counter(), Counter(), [])
+        level = _Level(
+            trips, _trips(nest, axis, lanes), Counter(), Counter(), Counter(), Counter(), []
+        )
         self.levels.append(level)
         own = frozenset(self.op.axes)
         for op in nest.body:
@@ -122,15 +143,18 @@ class CostModel:
                 if inner and not axis:
                     self.reduction_axes[op] = inner
                     level.arithmetic[axes] += 3 * len(op.results) * inner_lanes.bit_length()
-                level.arithmetic[frozenset()] += 2 * LOOP_OVERHEAD * point_count(op.axes[:-1])
+                level.arithmetic[frozenset()] += LOOP_OVERHEAD * point_count(op.axes[:-1])
                 self._add_level(op, trips * _trips(op, inner, inner_lanes), inner, inner_lanes)
             elif isinstance(op, kernel.Access):
                 cost = self._access_cost(op, axis, lanes)
                 if cost > 1 and can_pack(op, axis, self.dependence):
-                    self.fixed_cycles += point_count(self.dependence[op]) / lanes * cost / 2
+                    if not can_pack_ahead(op):
+                        self.fixed_cycles += point_count(self.dependence[op]) / lanes * cost
                     cost = 1
                 is_store = isinstance(op, kernel.Store)
                 level.loads[axes] += math.ceil(cost * (2 if is_store else 1))
+                width = lanes if axis in self.dependence[op] else 1
+                level.bytes[axes] += width * accessed_tensors(op)[0].element.bytes
                 level.operands.append(axes)
             else:
                 level.arithmetic[axes] += op_cost(op)
@@ -161,21 +185,25 @@ class CostModel:
             reused = sorted(n for axes in level.operands if (n := copies(axes)) < held)
             spilled = max(held + sum(reused[:-1]) + 1 - self.target.registers, 0) if held else 0
             loads += 4 * spilled
-            busiest = max(loads / 2, arithmetic / 2, LATENCY * 1.1 if held else 0)
-            cycles += level.trips * (busiest + (loads + arithmetic + LOOP_OVERHEAD) / 16)
+            fetching = total(level.bytes) / self.target.vector_bits * 8 * FETCH
+            # The processor overlaps a short chain of additions with the next tile's.
+            waiting = LATENCY * 1.1 * min(level.own_trips / WINDOW, 1) if held else 0
+            busiest = max(loads / 2, arithmetic / 2, fetching, waiting)
+            friction = (loads + arithmetic + LOOP_OVERHEAD + 2 * fetching) / 16
+            cycles += level.trips * (busiest + friction)
             instructions += loads + arithmetic
         return cycles, instructions
 
     def cycles(self, units: Units) -> float:
         others = math.prod(self.unit_count(axis) for axis in self.op.axes if axis not in units)
-        total = self.fixed_cycles
+        total, code = self.fixed_cycles, 0.0
         for kinds in itertools.product(*(self._tile_kinds(*item) for item in units.items())):
             cycles, instructions = self._tile_cycles(
                 dict(zip(units, (n for n, _ in kinds), strict=True))
             )
             total += others * math.prod(count for _, count in kinds) * cycles
-            total += instructions * CODE_WEIGHT
-        return total
+            code += instructions
+        return total * (1 + code * CODE_WEIGHT)
 
     def _tile_kinds(self, axis: Value, units: int) -> list[tuple[int, int]]:
         """The sizes of the tiles along an axis, each with how many there are."""
@@ -189,8 +217,10 @@ class CostModel:
         if len(self.levels) == 1:
             return
         axes = independent_axes(self.op) if keeps_order(self.op) else self.op.axes
-        pairs: list[tuple[Value, ...]] = [(axis,) for axis in axes]
-        pairs += [pair for pair in itertools.combinations(axes, 2) if self.axis in (None, *pair)]
+        pairs: list[tuple[Value, ...]] = [(axis,) for axis in axes[::-1]]
+        pairs += [
+            pair for pair in itertools.combinations(axes[::-1], 2) if self.axis in (None, *pair)
+        ]
         for pair in pairs:
             options = [[n for n in UNROLLS[1:] if n <= self.unit_count(axis)] for axis in pair]
             for counts in itertools.product(*options):
@@ -203,5 +233,5 @@ class CostModel:
         )
 
 
-def _trips(reduce: kernel.Reduce, axis: Value | None, lanes: int) -> int:
-    return math.prod(-(-extent(a) // lanes) if a is axis else extent(a) for a in reduce.axes)
+def _trips(nest: kernel.Nest, axis: Value | None, lanes: int) -> int:
+    return math.prod(-(-extent(a) // lanes) if a is axis else extent(a) for a in nest.axes)

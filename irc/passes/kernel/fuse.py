@@ -13,6 +13,7 @@ from irc.ir.expr import Size, bounds, stride, substitute
 from irc.ir.rewriter import erase_dead
 from irc.passes.kernel.analysis import (
     extent,
+    independent_axes,
     is_free,
     is_fresh,
     is_permutation,
@@ -29,6 +30,7 @@ from irc.passes.kernel.building import BodyCopier, Point, as_index, refresh_resu
 
 MAX_OPS = 256
 """The C compiler's time grows faster than a loop's body."""
+MAX_STORES = 12
 CHEAP = 4
 """The most arithmetic that is better done twice than stored."""
 
@@ -64,10 +66,12 @@ class _Fusion:
             if isinstance(op, kernel.Generic) and is_free(op) and _is_plain(op):
                 if not _reduces(op):
                     self.recompute(op)
-                if any(result.uses for result in op.results):
-                    self.move_into_first_user(op)
-                else:
+                if not any(result.uses for result in op.results):
                     op.erase()
+                    continue
+                merged: kernel.Generic | None = op
+                while merged:
+                    merged = self.move_into_first_user(merged)
         for op in self.region:
             if isinstance(op, kernel.Generic) and is_free(op):
                 _drop_unused_stores(op)
@@ -90,21 +94,12 @@ class _Fusion:
         users = [user for result in producer.results for user in result.uses]
         loads = [user for user in users if isinstance(user, kernel.Load)]
         groups = _alike(load for load in loads if is_free(nests_around(load)[-1]))
-        size, cost = (
-            math.prod(producer.extents),
-            sum(map(op_cost, filter(_is_arithmetic, producer.body))),
-        )
+        size = math.prod(producer.extents)
+        cost = sum(map(op_cost, filter(_is_arithmetic, producer.body)))
         is_view = cost == 0 and len(producer.loads) <= 1
         if not (is_view or (size == 1 and cost <= CHEAP)):
             runs = [run_count(group[0]) for group in groups]
-            streams = [
-                x.tensor
-                for x in _distinct(producer.loads)
-                if bounds(x.tensor.shaped.count)[0] >= size
-            ]
-            is_cheap = cost <= CHEAP and len(streams) <= 1 and max(runs, default=0) <= size
-            # Staying behind, it can be the epilogue of what it reads.
-            is_cheap = is_cheap and not any(len(x.uses) == 1 and _reduces(x.op) for x in streams)
+            is_cheap = cost <= CHEAP and max(runs, default=0) <= size and _reads_little(producer)
             if sum(map(len, groups)) < len(users) or not (sum(runs) <= size or is_cheap):
                 return
         for group in groups:
@@ -116,25 +111,27 @@ class _Fusion:
             if not (is_reused and divisions(*point)) and self.has_room(consumer, producer):
                 _replace_loads(producer, group, point)
 
-    def move_into_first_user(self, producer: kernel.Generic) -> None:
-        """Makes one kernel of two that run point for point. It stores the results of both."""
+    def move_into_first_user(self, producer: kernel.Generic) -> kernel.Generic | None:
+        """Makes one kernel of two that run point for point, and gives it. It stores for both."""
         users = [user for result in producer.results for user in result.uses]
         holders = {user: user.ancestor_in(self.region) or user for user in users}
-        consumer = min(holders.values(), key=self.position.__getitem__)
+        consumer = min(holders.values(), key=self.position.__getitem__, default=None)
+        if not (isinstance(consumer, kernel.Generic) and is_free(consumer)):
+            return None
         inside = [user for user in users if holders[user] is consumer]
-        loads = [user for user in inside if isinstance(user, kernel.Load)]
-        if not (isinstance(consumer, kernel.Generic) and is_free(consumer) and loads == inside):
-            return
-        first, count = loads[0], loads[0].tensor.shaped.count
-        if any(load.region is not consumer.body for load in loads):
-            return
-        if not is_permutation(first.address, consumer.axes, count):
-            return
-        point = _point_for(first)
+        loads = [each for each in inside if isinstance(each, kernel.Load)]
+        if loads != inside or len(producer.stores) + len(consumer.stores) > MAX_STORES:
+            return None
+        for load in loads:
+            if load.region is not consumer.body or not overwrites_all(store_of(load.tensor)):
+                return None
+        if not is_permutation(loads[0].address, consumer.axes, loads[0].tensor.shaped.count):
+            return None
+        point = _point_for(loads[0])
         if divisions(*point) or any(_point_for(load, split=False) != point for load in loads):
-            return
-        if not self.has_room(consumer, producer):
-            return
+            return None
+        if independent_axes(producer) != producer.axes or not self.has_room(consumer, producer):
+            return None
         results = results_by_store(consumer)
         copier = _replace_loads(producer, loads, point)
         for store, stored in results_by_store(producer).items():
@@ -144,11 +141,20 @@ class _Fusion:
                 results[consumer.stores[-1]] = stored
         refresh_results(consumer, results)
         producer.erase()
+        return consumer
 
 
 def _is_plain(op: kernel.Generic) -> bool:
     """Whether each point makes one element of each result."""
     return all(map(is_fresh, op.destinations)) and all(map(overwrites_all, op.stores))
+
+
+def _reads_little(op: kernel.Generic) -> bool:
+    """Whether it costs no more to read what the kernel reads than to read its result."""
+    tensors = (load.tensor for load in _distinct(op.loads))
+    streams = [x for x in tensors if bounds(x.shaped.count)[0] >= math.prod(op.extents)]
+    # The only user of a reduction does better as its epilogue.
+    return len(streams) <= 1 and not any(len(x.uses) == 1 and _reduces(x.op) for x in streams)
 
 
 def _reduces(op: Op | None) -> bool:

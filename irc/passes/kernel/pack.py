@@ -3,41 +3,45 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from irc.dialects import kernel
 from irc.dialects.constant import TensorConstant, constant
 from irc.ir import Module, Pass, Value, builder
-from irc.ir.expr import Size, evaluate, stride, variable
+from irc.ir.expr import Size, evaluate, minimum, stride, variable
 from irc.ir.rewriter import erase_dead
-from irc.passes.kernel.analysis import Dependence, extent, footprint, keeps_order
+from irc.ir.types import TensorType
+from irc.passes.kernel import building
+from irc.passes.kernel.analysis import Dependence, extent, footprint, keeps_order, nests_around
 from irc.passes.kernel.axes import divisions
 from irc.passes.kernel.building import address
-from irc.passes.kernel.cost_model import can_pack
+from irc.passes.kernel.cost_model import can_pack, can_pack_ahead, loop_around_only
 from irc.target import DEFAULT_TARGET, Target, target_named
 
-_USES_TO_REPAY_COPY = 4
+_USES_TO_REPAY_COPY = 8
 
 
 @dataclass(frozen=True)
 class Pack(Pass, name="pack"):
     """Makes the vectors that a reduction loads again and again lie side by side.
 
-    A constant is rearranged now. For anything else the load is marked, and the loops are ordered
-    so that a panel is copied once and then used by all tiles that need it:
+    A constant is rearranged now, and what a loop does not change is rearranged in front of it. For
+    anything else the load is marked, and the kernel's loops are ordered so that a panel is copied
+    once and then used by all tiles that need it:
 
         kernel.generic %i, %j in [256, 1024] with {order = [1, 0], tile = [4, 24], ...} {
-          ... kernel.load %w[1024 * %k + %j] {pack}
+          ... kernel.load %w[1024 * %k + %j] {pack = true}
     """
 
     target: str = DEFAULT_TARGET
 
     def run(self, module: Module) -> None:
-        for op in module.walk():
-            is_ready = isinstance(op, kernel.Generic) and op.tile and op.order is None
-            if isinstance(op, kernel.Generic) and is_ready and op.vector_axis is not None:
+        for op in [op for op in module.walk() if isinstance(op, kernel.Generic)]:
+            if op.tile and op.order is None and op.vector_axis is not None:
                 _pack(op, op.axes[op.vector_axis], target_named(self.target))
         erase_dead(module.body)
 
@@ -49,10 +53,8 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
     if not loads or keeps_order(op):
         return
     # All panels have to be ready at the same depth of the loop nest.
-    outer = dependence[max(loads, key=lambda load: footprint(load, dependence[load]))] & set(
-        op.axes
-    )
-    uses = math.prod(-(-extent(axis) // tile[axis]) for axis in op.axes if axis not in outer)
+    outer = dependence[max(loads, key=lambda x: footprint(x, dependence[x]))] & set(op.axes)
+    uses = math.prod(-(-_share(op, axis) // tile[axis]) for axis in op.axes if axis not in outer)
     wants_panels = False
     for load in loads:
         is_large = footprint(load, dependence[load] - (outer - {vector_axis})) > target.l1_bytes
@@ -61,8 +63,8 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         if divisions(load.address) or not (is_strided or (is_large and not is_whole)):
             continue
         wants_panels = True
-        if isinstance(load.tensor.op, TensorConstant):
-            _pack_constant(load, vector_axis, tile[vector_axis])
+        if can_pack_ahead(load):
+            _pack_whole(load, vector_axis, tile[vector_axis], op.lanes)
         elif dependence[load] & set(op.axes) <= outer and (
             is_strided or uses >= _USES_TO_REPAY_COPY
         ):
@@ -71,19 +73,39 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
     op.order = tuple(order if wants_panels else range(len(op.axes)))
 
 
-def _pack_constant(load: kernel.Load, vector_axis: Value, width: int) -> None:
-    assert isinstance(load.tensor.op, TensorConstant)
-    nests = [each for each in load.ancestors() if isinstance(each, kernel.Nest)][::-1]
-    others = [a for n in nests for a in n.axes if a is not vector_axis and stride(load.address, a)]
+def _share(op: kernel.Generic, axis: Value) -> int:
+    """How much of an axis one thread can count on having."""
+    tiles = op.region.op
+    if isinstance(tiles, kernel.Tiles) and tiles.most and axis is op.axes[0]:
+        return min(tiles.most, extent(axis) // 2)
+    return extent(axis)
+
+
+def _pack_whole(load: kernel.Load, vector_axis: Value, width: int, lanes: int) -> None:
+    axes = [axis for nest in nests_around(load)[::-1] for axis in nest.axes]
+    others = [axis for axis in axes if axis is not vector_axis and stride(load.address, axis)]
     shape = [-(-extent(vector_axis) // width), *map(extent, others), width]
-    panel, *grid, lane = np.indices(shape, sparse=True)
-    # The last panel is filled up with its last element.
-    coordinates = {vector_axis: np.minimum(panel * width + lane, extent(vector_axis) - 1)}
-    coordinates.update(zip(others, grid, strict=True))
-    positions = evaluate(load.address, coordinates.__getitem__, {})
-    with builder.after(load.tensor.op):
-        packed = constant(load.tensor.op.dense.array.reshape(-1)[positions]).named(load.tensor.name)
+    source, position = load.tensor, load.address
+
+    def old_position(point: Sequence[Any], lesser: Callable[[Any, int], Any]) -> Any:
+        # The last panel is filled up with its last element.
+        along = lesser(point[0] * width + point[-1], extent(vector_axis) - 1)
+        coordinates = {vector_axis: along, **dict(zip(others, point[1:], strict=False))}
+        return evaluate(position, coordinates.__getitem__, {})
+
+    if isinstance(source.op, TensorConstant):
+        positions = old_position(np.indices(shape, sparse=True), np.minimum)
+        with builder.after(source.op):
+            packed = constant(source.op.dense.array.reshape(-1)[positions])
+    else:
+        with builder.before(loop_around_only(load) or load, load.location):
+            (packed,) = building.tabulate(
+                [TensorType(shape, source.element)],
+                lambda point: [building.load(source, old_position(point, minimum))],
+            )
+        assert isinstance(packed.op, kernel.Generic)
+        packed.op.vector_axis, packed.op.lanes = len(packed.op.axes) - 1, lanes
     along = variable(vector_axis)
     point: list[Size] = [along // width, *map(variable, others), along % width]
-    load.set_operands([packed, *load.operands[1:]])
+    load.set_operands([packed.named(f"{source.name or 'operand'}_packed"), *load.operands[1:]])
     load.set_indices(address(shape, point))

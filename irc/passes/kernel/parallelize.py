@@ -17,6 +17,7 @@ from irc.passes.kernel.analysis import (
     footprint,
     independent_axes,
     is_free,
+    run_count,
     store_of,
     tensor_regions,
     work,
@@ -28,7 +29,8 @@ from irc.target import DEFAULT_TARGET, Target, target_named
 
 FEWEST_ROWS = 8
 """Sharing a loop is not worth leaving fewer rows than this to divide among threads."""
-MAX_KERNELS = 24
+FEW_USES = 32
+MAX_KERNELS = 40
 WORTH_THREADS = 25_000
 """In vector instructions: a few microseconds, against a fraction of one to start and join."""
 
@@ -80,12 +82,13 @@ class _Grouping:
         readers: dict[Value, list[Op]] = defaultdict(list)
         last_effect: list[Op] = []
         for op in self.ops:
-            for value in op.inputs():
-                if value.op in needs and value.op:
-                    whole = needs[op].get(value.op) or not self.needs_own_rows(op, value)
-                    needs[op][value.op] = whole
+            meetings = [(value.op, value) for value in op.inputs() if value.op in needs]
             for old in overwritten(op).values():
-                needs[op].update(dict.fromkeys(readers[old] + last_effect, True))
+                meetings += [(reader, old) for reader in readers[old]]
+                needs[op].update(dict.fromkeys(last_effect, True))
+            for other, tensor in meetings:
+                assert other is not None
+                needs[op][other] = needs[op].get(other) or not self.meet_by_rows(op, other, tensor)
             for value in op.inputs():
                 readers[value].append(op)
             if not isinstance(op, kernel.Generic) and op.effects() != Effect.NONE:
@@ -93,14 +96,14 @@ class _Grouping:
                 last_effect = [op]
         return needs
 
-    def needs_own_rows(self, op: Op, value: Value) -> bool:
-        rows = self.rows.get(op, 0), self.rows.get(value.op or op, 0)
-        if not all(rows) or math.gcd(*rows) < FEWEST_ROWS or value.op is None:
+    def meet_by_rows(self, first: Op, second: Op, tensor: Value) -> bool:
+        """Whether each row of two kernels touches only its own share of `tensor`."""
+        rows = self.rows.get(first, 0), self.rows.get(second, 0)
+        if not all(rows) or math.gcd(*rows) < FEWEST_ROWS:
             return False
-        accesses = [user for user in value.uses if user.ancestor_in(self.region) is op]
-        return _stays_in_row(store_of(value), value.op) and all(
-            _stays_in_row(a, op) for a in accesses
-        )
+        accesses = [*tensor.uses, *([store_of(tensor)] if tensor.op in (first, second) else [])]
+        holders = ((access, access.ancestor_in(self.region)) for access in accesses)
+        return all(_stays_in_row(access, op) for access, op in holders if op in (first, second))
 
     def levels(self) -> list[list[Op]]:
         """The ops in rounds, each of which needs the earlier ones to have finished."""
@@ -195,11 +198,14 @@ def _rows(op: kernel.Generic, target: Target) -> int:
     """How many rows the kernel has to share a loop with; 0 if it is better off alone."""
     if not op.axes or op.axes[0] not in independent_axes(op):
         return 0
-    is_wide = sum(_shared_bytes(op, op.axes[0]).values()) > target.l2_bytes
-    return 0 if is_wide and op.extents[0] < 4 * FEWEST_ROWS else op.extents[0]
+    for load, size in _shared_bytes(op, op.axes[0]).items():
+        # Divided another way, each thread would fetch only its part of this.
+        if size > target.l2_bytes and run_count(load) * load.result.element.bytes < FEW_USES * size:
+            return 0
+    return op.extents[0]
 
 
-def _stays_in_row(access: Op, op: Op) -> bool:
+def _stays_in_row(access: Op, op: Op | None) -> bool:
     """Whether each index of the kernel's first axis reaches only its own share of the tensor."""
     assert isinstance(access, kernel.Access) and isinstance(op, kernel.Generic)
     row, count = op.axes[0], accessed_tensors(access)[0].shaped.count

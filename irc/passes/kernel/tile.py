@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from irc.dialects import kernel
 from irc.ir import Module, Pass
-from irc.passes.kernel.analysis import Dependence, footprint
+from irc.passes.kernel.analysis import Dependence, footprint, point_count, run_count
 from irc.passes.kernel.cost_model import CostModel
 from irc.target import DEFAULT_TARGET, Target, target_named
 
-_THREAD_COUNTS = {2: 0.5, 4: 0.25, 8: 0.15, 16: 0.1}
+_THREAD_COUNTS = {2: 0.7, 4: 0.2, 8: 0.07, 16: 0.03}
 """Machines to divide rows well for, with their weight. The real number is not known yet."""
-_ROWS_TO_REPAY_SHARED = 128
+_USES_TO_REPAY_FETCH = 96
 
 _Choice = tuple[float, tuple[int, ...]]
 
@@ -66,30 +66,24 @@ def _tile_together(tiles: kernel.Tiles, rows: int, target: Target) -> None:
     tiles.step = min(sorted(steps), key=cycles)
     for op, (_, tile) in zip(tiles.kernels, best_for(tiles.step), strict=True):
         op.tile = tile
-    tiles.most = (
-        max(min(_rows_in_cache(tiles, rows, target), rows + tiles.step - 1) // tiles.step, 1)
-        * tiles.step
-    )
+    steps_in_cache = max(_rows_in_cache(tiles, rows, target) // tiles.step, 1)
+    tiles.most = min(steps_in_cache, -(-rows // tiles.step)) * tiles.step
 
 
 def _rows_in_cache(tiles: kernel.Tiles, rows: int, target: Target) -> int:
-    own = shared = 0
+    """Few enough rows to stay in a cache, but enough to repay fetching what all rows share."""
+    row_bytes, fewest = 1, 0
     for op in tiles.kernels:
-        dependence = Dependence(op)
-        own_here = 0
+        dependence, own = Dependence(op), 0
         for access in [*op.loads, *op.stores]:
             size = footprint(access, dependence[access])
             if op.axes[0] in dependence[access]:
-                own_here += size
-            else:
-                shared = max(shared, size)
-        own = max(own, own_here)
-    per_row = max(own // rows, 1)
-    if shared > target.l1_bytes:
-        # Each range of rows has to fetch the shared operand anew.
-        return min(
-            max(target.l2_bytes // 2 // per_row, _ROWS_TO_REPAY_SHARED),
-            2 * target.l2_bytes // per_row,
-        )
+                own += size
+            elif size > target.l1_bytes // 2:
+                uses = run_count(access) // point_count(dependence[access])
+                fewest = max(fewest, _USES_TO_REPAY_FETCH * rows // uses, 1)
+        row_bytes = max(row_bytes, own // rows)
+    if fewest:
+        return min(max(target.l2_bytes // 2 // row_bytes, fewest), 2 * target.l2_bytes // row_bytes)
     is_chain = len(tiles.kernels) > 1
-    return (2 * target.l1_bytes if is_chain else target.l2_bytes // 2) // per_row
+    return (2 * target.l1_bytes if is_chain else target.l2_bytes // 2) // row_bytes
