@@ -43,7 +43,7 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-@pytest.mark.parametrize("name", filter(composite_cases, FAMILIES))
+@pytest.mark.parametrize("name", list(filter(composite_cases, FAMILIES)))
 def test_composites_infer_and_expand_without_sizes(name, spelling):
     for each in composite_cases(name):
         module = module_of([each], SPELLINGS[spelling])
