@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from numbers import Integral
 from typing import Any, TypeAlias
 
 Size: TypeAlias = "int | Expr"
@@ -70,7 +71,8 @@ class Expr:
 
     def __add__(self, other: Size) -> Size:
         if not isinstance(other, Expr):
-            return Expr(self.terms, self.constant + other)
+            is_integer = type(other) is int or isinstance(other, Integral)
+            return Expr(self.terms, self.constant + other) if is_integer else NotImplemented
         terms = dict(self.terms)
         for atom, factor in other.terms.items():
             if total := terms.get(atom, 0) + factor:
@@ -81,6 +83,8 @@ class Expr:
 
     def __mul__(self, other: Size) -> Size:
         if not isinstance(other, Expr):
+            if type(other) is not int and not isinstance(other, Integral):
+                return NotImplemented
             terms = {atom: factor * other for atom, factor in self.terms.items()}
             return Expr(terms, self.constant * other) if other else 0
         total = self * other.constant + Expr(other.terms) * self.constant
