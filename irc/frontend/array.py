@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from functools import lru_cache
 from typing import Any
@@ -17,16 +18,19 @@ from irc.runtime import Buffer
 
 _TYPES: weakref.WeakValueDictionary[tuple[Shape, ScalarType], TensorType]
 _TYPES = weakref.WeakValueDictionary()
+_TYPES_LOCK = threading.RLock()
 
 
 @lru_cache(maxsize=1024)
 def array_type(shape: Shape, dtype: np.dtype[Any]) -> TensorType:
-    """The one object for this type that all arrays share, so that a call checks it with `is`."""
+    """The one object for this type that arrays with contents share, and nothing else has, so
+    that a call checks an argument with a single `is`."""
     try:
         element = scalar_type(dtype)
     except Error as error:
         raise located(error) from None
-    return _TYPES.setdefault((shape, element), TensorType(shape, element))
+    with _TYPES_LOCK:
+        return _TYPES.setdefault((shape, element), TensorType(shape, element))
 
 
 class Array(Tensor):

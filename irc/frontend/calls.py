@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from irc.dialects.func import Function
 from irc.dialects.graph import variables as ops
 from irc.dialects.graph.control import Call
-from irc.frontend.array import Array, array_type
+from irc.frontend.array import Array
 from irc.frontend.conversion import fitted
 from irc.frontend.data_fitting import Parameters
 from irc.frontend.locations import fail
@@ -20,7 +20,6 @@ from irc.ir import Value
 from irc.ir.attributes import SymbolRef
 from irc.ir.diagnostics import plural
 from irc.ir.module import module_of
-from irc.ir.types import TensorType
 from irc.passes.graph.call_graph import callees_first
 from irc.passes.graph.specialize import Specializations
 from irc.runtime import Buffer
@@ -91,8 +90,7 @@ class _CompiledVariable(Variable):
     """A variable whose value a compiled module keeps."""
 
     def __init__(self, declaration: ops.Variable, store: Variables) -> None:
-        type_: TensorType = declaration.tensor_type
-        self.type = array_type(type_.static_shape, type_.element.dtype)
+        self.type = declaration.tensor_type
         self._describe(declaration.sym_name, declaration.trainable)
         self._location, self._key, self._store = declaration.location, declaration.sym_name, store
 
@@ -101,7 +99,7 @@ class _CompiledVariable(Variable):
         with self._store.lock:
             if self._key in self._store.unset:
                 return None
-            return Array(self.type, Buffer.copy_of(self._store.buffers[self._key].array))
+            return Array.of_buffer(Buffer.copy_of(self._store.buffers[self._key].array))
 
     @_array.setter
     def _array(self, array: Array | None) -> None:

@@ -215,6 +215,9 @@ def meeting_element(operands: Sequence[Any]) -> ScalarType:
 
 def promote(*operands: ArrayLike, kinds: str = "fiub") -> list[Array]:
     """Arrays of one element type. One that is not of `kinds` gives way to a default type."""
+    elements = {x.type.element if type(x) is Array else None for x in operands}
+    if len(elements) == 1 and (shared := elements.pop()) and shared.kind in kinds:
+        return list(operands)
     given = [each if is_number(each) else as_array(each) for each in operands]
     element = meeting_element(given)
     if element.kind not in kinds and not element.is_float:

@@ -6,7 +6,7 @@ On a small model this is most of the time. For `step(w, x)` with `w` donated it 
         try:
             ...  # Unpack, and return MISS unless every container and leaf is as it was.
             if x0.type is not c0 or x1.type is not c1: return MISS
-        except (AttributeError, KeyError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             return MISS
         b0 = x0._data is None and x0._buffer or x0._writable_buffer()
         b1 = x1._buffer or x1._readable_buffer()
@@ -58,7 +58,7 @@ def generate_call(
     writer.unpack(named, "keywords", positional.size, is_checked=True)
     writer.check_leaves(leaves)
     writer.indent -= 1
-    writer.add("except (AttributeError, KeyError, ValueError): return MISS")
+    writer.add("except (AttributeError, KeyError, TypeError, ValueError): return MISS")
     writer.run(staged, leaves, donated)
     return writer.finish()
 

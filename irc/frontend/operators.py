@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from irc.frontend.locations import fail
+from irc.frontend.scope import SCOPE
 from irc.ir.expr import product
 from irc.ir.types import TensorType
 
@@ -27,6 +28,24 @@ def _namespace() -> Any:
 def _method(name: str) -> Callable[..., Array]:
     def method(self: Tensor, *arguments: Any, **options: Any) -> Array:
         result: Array = getattr(_namespace(), name)(self, *arguments, **options)
+        return result
+
+    return method
+
+
+def _reduction(name: str) -> Callable[..., Array]:
+    """`np.sum(x)` and its like call the method of their name, with NumPy's keywords."""
+
+    def method(
+        self: Tensor, axis: Any = None, dtype: Any = None, out: None = None, **options: Any
+    ) -> Array:
+        if out is not None:
+            fail(f"the {name} of an irc array cannot be written to `out`")
+        if "ddof" in options:
+            options["correction"] = options.pop("ddof")
+        result: Array = getattr(_namespace(), name)(
+            self if dtype is None else self.astype(dtype), axis, **options
+        )
         return result
 
     return method
@@ -117,10 +136,9 @@ class Tensor:
         return result
 
     astype, squeeze = _method("astype"), _method("squeeze")
-    sum, prod, mean = _method("sum"), _method("prod"), _method("mean")
-    var, std = _method("var"), _method("std")
-    max, min, argmax, argmin = _method("max"), _method("min"), _method("argmax"), _method("argmin")
-    all, any = _method("all"), _method("any")
+    sum, prod, mean, var, std = map(_reduction, ("sum", "prod", "mean", "var", "std"))
+    max, min, argmax, argmin = map(_reduction, ("max", "min", "argmax", "argmin"))
+    all, any = map(_reduction, ("all", "any"))
 
     __add__, __radd__ = _both_ways("add")
     __sub__, __rsub__ = _both_ways("subtract")
@@ -186,6 +204,11 @@ class Tensor:
         return format(self.item(), spec) if spec else str(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if any(tape.is_strict and id(self) in tape.tracked for tape in SCOPE.get().tapes):
+            fail(
+                f"NumPy would lose the gradient of this {self.type}; use irc's functions, or "
+                "irc.stop_gradient if that is meant"
+            )
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:

@@ -14,11 +14,12 @@ from irc.frontend.locations import located
 from irc.frontend.scope import SCOPE
 from irc.frontend.trace import Build, Trace, active_trace, built
 from irc.interpreter import Interpreter
-from irc.ir import Error, Location, Module, Value, builder
+from irc.ir import Error, Location, Module, Region, Value, builder
 from irc.ir.attributes import attribute_key
 from irc.ir.diagnostics import UNKNOWN
 from irc.ir.types import TensorType
 from irc.passes.graph.call_graph import callees_first
+from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.regions import build_region
 from irc.runtime import Buffer, Executable, build
 
@@ -28,14 +29,15 @@ _MOST_CACHED_OPS = 4096
 
 
 class Program:
-    """`function`, with static types and no variables. Without a `backend` it is interpreted as it
-    stands. Tapes note a call as one step."""
+    """`function`, with static types and no variables. Without a `backend` it is interpreted, with
+    no pipeline before that. Tapes note a call as one step."""
 
     def __init__(self, module: Module, function: Function, backend: str | None = None) -> None:
         self.module = module
         self.function = function
         self.backend = backend
         self.pullbacks: dict[Hashable, Any] = {}
+        """The gradients that tapes have derived from it."""
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         scope = SCOPE.get()
@@ -51,8 +53,15 @@ class Program:
 
     def _interpret(self, arrays: Sequence[Array]) -> list[Array]:
         with np.errstate(all="ignore"):
-            results = Interpreter().run(self.function.body, [x._contents() for x in arrays])
-        return [Array.of_data(result) for result in results]
+            results = Interpreter().run(self._primitives, [x._contents() for x in arrays])
+        return list(map(Array.of_data, results))
+
+    @cached_property
+    def _primitives(self) -> Region:
+        """The body with its composite ops expanded, which saves doing that at every run."""
+        module = self.module.copy()
+        LowerToGraph().run(module)
+        return module.lookup(self.function.sym_name, Function).body
 
     @cached_property
     def executable(self) -> Executable:
@@ -76,7 +85,7 @@ class Program:
             return trace.wrap(build_region(body, values))
 
 
-def cached(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T], limit: int) -> T:
+def cached(cache: dict[Any, T], key: object, make: Callable[[], T], limit: int) -> T:
     """The entry for `key`, made if need be. A full cache loses its older half."""
     found = cache.get(key)
     if found is None:

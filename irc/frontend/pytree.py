@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ class Static:
     """Wraps a value to make it part of the structure instead of a leaf."""
 
     value: Any = field(compare=False)
-    key: Hashable
+    key: object
 
     @staticmethod
     def of(value: Any) -> Static:
@@ -65,7 +65,7 @@ class Tree(NamedTuple):
         """A name for each leaf, such as `params.w` or `layers.0`."""
         if self.kind is None:
             yield name
-        keys = self.keys or getattr(self.kind, "_fields", range(len(self.children)))
+        keys = self.keys or getattr(self.kind, "_fields", tuple(range(len(self.children))))
         for key, child in zip(keys, self.children, strict=True):
             yield from child.paths(f"{name}.{key}")
 
@@ -83,7 +83,8 @@ def flatten(value: Any, is_static: Callable[[Any], bool] | None = None) -> tuple
 
 
 def _flatten(node: Any, leaves: list[Any], is_static: Callable[[Any], bool] | None) -> Tree:
-    kind, keys = type(node), ()
+    kind = type(node)
+    keys: tuple[Any, ...] = ()
     if kind is dict or kind is OrderedDict:
         keys = tuple(sorted(node, key=_key_order) if kind is dict else node)
         items = [node[key] for key in keys]

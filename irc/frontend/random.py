@@ -10,7 +10,7 @@ from irc.frontend.conversion import ArrayLike, DTypeLike, as_array, element_type
 from irc.frontend.locations import fail
 from irc.frontend.namespace.axes import as_shape
 from irc.frontend.namespace.creation import arange
-from irc.frontend.namespace.elementwise import where
+from irc.frontend.namespace.elementwise import less, where
 from irc.frontend.namespace.searching import argsort, take
 from irc.frontend.program import apply
 from irc.frontend.signature import plain
@@ -71,7 +71,7 @@ def uniform(
 
 def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Any = None) -> Array:
     """True with the probability `p`."""
-    return uniform(key, as_array(p).shape if shape is None else shape) < p
+    return less(uniform(key, as_array(p).shape if shape is None else shape), p)
 
 
 def randint(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -38,3 +38,9 @@ def within(scope: Scope) -> Iterator[None]:
         yield
     finally:
         SCOPE.reset(token)
+
+
+def paused(*tapes: EagerRecording) -> AbstractContextManager[None]:
+    """Hides a block from these tapes."""
+    scope = SCOPE.get()
+    return within(scope._replace(tapes=tuple(each for each in scope.tapes if each not in tapes)))

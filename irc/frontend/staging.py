@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from irc.dialects.func import TIED, Function
+from irc.dialects.graph.control import StopGradient
+from irc.dialects.graph.custom_gradient import CustomGradient
+from irc.dialects.graph.variables import Assign, Read
 from irc.frontend.array import Array
 from irc.frontend.conversion import as_array
 from irc.frontend.program import Program
@@ -15,9 +18,10 @@ from irc.frontend.pytree import flatten
 from irc.frontend.scope import SCOPE
 from irc.frontend.trace import Draft, Trace, active_trace
 from irc.frontend.variable import Variable
-from irc.ir import PassManager, Value
+from irc.ir import PassManager, Region, Value, builder
 from irc.ir.types import Type
 from irc.passes.graph.dce import Dce
+from irc.passes.graph.regions import set_yielded
 from irc.passes.pipeline import Prepare
 
 
@@ -55,7 +59,7 @@ class Staged:
         variant = self.variant(watched)
         inputs = [*arrays, *(captured[key][0] for key in watched)]
         with Variable.lock if variant.reads else nullcontext():
-            inputs += [v.read() if needed else v._current(False) for v, needed in variant.reads]
+            inputs += [variable._read(is_needed) for variable, is_needed in variant.reads]
             results = variant.program(inputs)
             for variable, value in zip(variant.writes, results[self.tree.size :], strict=True):
                 variable.assign(value)
@@ -77,6 +81,7 @@ class Staged:
         for key in opened:
             constant = copies[self.draft.captured[key][1]]
             constant.replace_uses(function.add_parameter(constant.type))
+        is_rerouted = donated is None and _reroute_assignments(function)
         PassManager().run(module, [Prepare(), Dce()])
 
         variables = {str(name): variable for variable, name in self.draft.variables.items()}
@@ -85,11 +90,32 @@ class Staged:
             for port, parameter in zip(function.input_ports, function.parameters, strict=True)
             if port.variable
         ]
+        if is_rerouted:
+            reads = self.variant(donated=()).reads
         writes = [variables[port.variable] for port in function.output_ports if port.variable]
         ties = [{} for _ in function.returned] if donated is None else _ties(function, donated)
         function.attributes.pop("arg_attrs", None)
         function.set_returns(function.returned, ties)
         return Variant(Program(module, function, self.backend), reads, writes)
+
+
+def _reroute_assignments(function: Function) -> bool:
+    """A tape adds up the gradients of all reads of a variable. So that of a read after an
+    assignment must go to the variable's old value, and not to what was assigned."""
+    read = {op.variable for op in function.walk() if isinstance(op, Read)}
+    assignments = [
+        op
+        for op in function.walk()
+        if isinstance(op, Assign) and op.variable in read and op.value.element.is_float
+    ]
+    for op in assignments:
+        with builder.before(op):
+            new, old = StopGradient.emit(op.value), Read.emit(variable=op.variable)
+            forward, backward = Region([old.type]), Region([old.type] * 2)
+            set_yielded(forward, [new])
+            set_yielded(backward, backward.arguments[1:])
+            op.set_operands([CustomGradient.emit(old, regions=[forward, backward])])
+    return bool(assignments)
 
 
 def _ties(function: Function, donated: Sequence[int]) -> list[dict[str, int]]:

@@ -18,7 +18,7 @@ from irc.frontend.scope import SCOPE, Scope, within
 from irc.ir import Error, Location, Module, Op, Region, Value, builder
 from irc.ir.attributes import SymbolRef
 from irc.ir.module import module_of, rename_symbols
-from irc.ir.types import Type
+from irc.ir.types import TensorType, Type
 
 if TYPE_CHECKING:
     from irc.frontend.variable import Variable
@@ -33,7 +33,7 @@ class Tracer(Array):
     __slots__ = ("trace", "value")
 
     def __init__(self, trace: Trace, value: Value) -> None:
-        super().__init__(value.shaped)
+        super().__init__(TensorType(value.shaped.sizes, value.element))
         self.trace = trace
         self.value = value
 
@@ -201,9 +201,10 @@ class Trace:
 
 
 def built(build: Build, values: Sequence[Value], attributes: dict[str, Any]) -> Sequence[Value]:
-    if isinstance(build, type):
-        return build.create(*values, **attributes).results
-    results = build(*values, **attributes)
+    make: Callable[..., Op | Value | Sequence[Value]] = getattr(build, "create", build)
+    results = make(*values, **attributes)
+    if isinstance(results, Op):
+        return results.results
     return [results] if isinstance(results, Value) else results
 
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from irc.dialects.graph import variables as ops
-from irc.frontend.array import Array, array_type
+from irc.frontend.array import Array
 from irc.frontend.conversion import ArrayLike, DTypeLike, as_array, element_type, fitted
 from irc.frontend.locations import fail, user_location
 from irc.frontend.operators import Tensor
@@ -19,6 +19,7 @@ from irc.frontend.scope import IDLE, SCOPE, within
 from irc.frontend.trace import Draft, active_trace
 from irc.ir.attributes import UNIT, DenseElements, SymbolRef
 from irc.ir.module import rename_symbols
+from irc.ir.types import TensorType, f32, type_of
 
 _SERIALS = count()
 
@@ -52,9 +53,9 @@ class Variable(Tensor):
             shape = tuple(np.atleast_1d(shape).tolist())
             if not all(type(size) is int and size >= 0 for size in shape):
                 fail(f"a variable cannot have the shape {shape}")
-            self.type = array_type(shape, element.dtype if element else np.dtype(np.float32))
+            self.type = TensorType(shape, element or f32)
         else:
-            self.type = array_type(contents.shape, contents.dtype)
+            self.type = type_of(contents)
             if shape not in ((), contents.shape):
                 fail(f"a variable of shape {shape} cannot start as a {self.type}")
         self._describe(name or "variable", trainable)
@@ -69,12 +70,14 @@ class Variable(Tensor):
 
     def read(self) -> Array:
         """The value now. Later assignments do not change what this gives."""
-        scope = SCOPE.get()
-        if scope.trace:
-            return scope.trace.emit(ops.Read, (), variable=self._symbol(scope.trace.draft))[0]
+        return self._read(is_needed=True)
+
+    def _read(self, is_needed: bool) -> Array:
+        if trace := SCOPE.get().trace:
+            return trace.emit(ops.Read, (), variable=self._symbol(trace.draft))[0]
         with Variable.lock:
-            array = Array(self.type, None, self._current()._contents())
-        for tape in scope.tapes:
+            array = Array.of_data(self._current(is_needed)._contents())
+        for tape in SCOPE.get().tapes:
             tape.note_read(self, array)
         return array
 
@@ -86,7 +89,7 @@ class Variable(Tensor):
             trace.emit(ops.Assign, [array], variable=self._symbol(trace.draft))
         else:
             with Variable.lock:
-                self._array = Array(self.type, None, array._contents())
+                self._array = Array.of_data(array._contents())
 
     def assign_add(self, value: ArrayLike) -> None:
         with Variable.lock:
@@ -132,11 +135,11 @@ class Variable(Tensor):
             draft.variables[self] = SymbolRef(name)
         return draft.variables[self]
 
-    def __iadd__(self, other: Any) -> NoReturn:
+    def _refuse_update(self, other: Any) -> NoReturn:
         fail("this would put an array in the variable's place; use .assign")
 
-    __isub__ = __imul__ = __itruediv__ = __iadd__
-    __hash__ = object.__hash__  # type: ignore[assignment]
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = _refuse_update
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         state = "destroyed" if self._is_destroyed else self._array is None and "no value"

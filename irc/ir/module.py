@@ -81,7 +81,8 @@ class Module(Op, name="builtin.module"):
         }
         for op in public:
             self._check_unused(op)
-        names, added = {}, []
+        names: dict[str, str] = {}
+        added: list[Op] = []
         for op in sorted(ops, key=lambda op: op not in public):
             name = symbol_name(op) or ""
             known = self.find(name)

@@ -54,4 +54,4 @@ def known_contents(x: ArrayLike, what: str) -> np.ndarray[Any, Any]:
             f"the shape that {what} gives depends on the contents of a {array.type}, which a "
             "trace does not have; keep the shape fixed, as with irc.where"
         )
-    return np.asarray(x) if isinstance(x, Tensor) else to_numpy(x)
+    return x.numpy() if isinstance(x, Tensor) else to_numpy(x)

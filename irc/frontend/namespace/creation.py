@@ -25,6 +25,7 @@ from irc.frontend.namespace.manipulation import broadcast_arrays, broadcast_to, 
 from irc.frontend.operators import Tensor
 from irc.frontend.program import apply
 from irc.frontend.signature import plain
+from irc.frontend.trace import joining
 from irc.ir.expr import Size, maximum
 from irc.ir.types import ScalarType, f32, f64, i1, i32, i64
 
@@ -71,7 +72,8 @@ def full_like(
     fill = asarray(fill_value, model.dtype if dtype is None else dtype, device=device)
     if model.type.sizes is None:
         return where(as_array(model, i1) | True, fill, fill)
-    return broadcast_to(fill, model.shape)
+    with joining([model]):
+        return broadcast_to(fill, model.shape)
 
 
 def zeros_like(x: ArrayLike, /, dtype: DTypeLike = None, *, device: Any = None) -> Array:

@@ -100,7 +100,7 @@ def finfo(type: Any, /) -> np.finfo[Any]:
 
     if not (element := _element(type)).is_float:
         fail(f"finfo needs floats, not {element}")
-    return ml_dtypes.finfo(element.dtype)
+    return ml_dtypes.finfo(element.dtype)  # type: ignore[no-untyped-call]
 
 
 def iinfo(type: Any, /) -> np.iinfo[Any]:

@@ -146,7 +146,7 @@ def _items(x: Array, key: Any) -> list[Any]:
     ]
     if sum(widths) > x.ndim or sum(item is Ellipsis for item in items) > 1:
         fail(f"too many indices for {x.type}")
-    spare = [slice(None)] * (x.ndim - sum(widths))
+    spare: list[Any] = [slice(None)] * (x.ndim - sum(widths))
     found: list[Any] = []
     axis = 0
     for item, width in zip(items, widths, strict=True):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import update_wrapper
+from itertools import compress
 from typing import Any
 
 from irc.dialects.graph.custom_gradient import CustomGradient
@@ -13,10 +14,11 @@ from irc.frontend.array import Array
 from irc.frontend.conversion import as_array
 from irc.frontend.locations import fail
 from irc.frontend.pytree import Tree, flatten, spread, tree_map
-from irc.frontend.scope import is_recording
+from irc.frontend.scope import SCOPE, paused
 from irc.frontend.signature import Positions, as_positions, check_callable
-from irc.frontend.staging import traced
-from irc.frontend.trace import Trace, Tracer
+from irc.frontend.trace import Trace, Tracer, active_trace
+from irc.frontend.transforms.recording import EagerRecording, Gradients, Step, identity
+from irc.frontend.transforms.rules import Rules
 from irc.frontend.transforms.tape import gradient_for
 from irc.ir.diagnostics import plural
 
@@ -46,56 +48,87 @@ class custom_vjp:
         if self.rules is None:
             fail("this custom_vjp function has no gradient yet; call its defvjp first")
         bound = inspect.signature(self.function).bind(*given, **keywords)
-        bound.apply_defaults()
         if bound.kwargs:
-            fail("a custom_vjp function cannot have keyword-only parameters")
+            fail(f"a custom_vjp function takes its arguments in order, so not {[*bound.kwargs]}")
+        bound.apply_defaults()
         arguments = [
             x if k in self.fixed else tree_map(as_array, x) for k, x in enumerate(bound.args)
         ]
-        if not is_recording() or self in _UNDER_WAY.get():
-            return tree_map(as_array, self.function(*arguments))
-        token = _UNDER_WAY.set((*_UNDER_WAY.get(), self))
-        try:
-            return traced(lambda trace: self._build(trace, arguments), arguments)
-        finally:
-            _UNDER_WAY.reset(token)
+        call = _Call(arguments, self.fixed, *self.rules)
+        if trace := active_trace(call.operands):
+            if self not in _UNDER_WAY.get():
+                token = _UNDER_WAY.set((*_UNDER_WAY.get(), self))
+                try:
+                    with trace.entered():
+                        return call.build(trace)
+                finally:
+                    _UNDER_WAY.reset(token)
+        elif tapes := [tape for tape in SCOPE.get().tapes if tape.tracks(call.operands)]:
+            return call.record(tapes[-1])
+        return tree_map(as_array, self.function(*arguments))
 
-    def _build(self, trace: Trace, arguments: list[Any]) -> Any:
-        assert self.rules
-        fixed = {k: x for k, x in enumerate(arguments) if k in self.fixed}
-        operands, tree = flatten([x for k, x in enumerate(arguments) if k not in fixed])
-        with trace.nested([each.type for each in operands]) as (forward,), forward.entered():
-            free = iter(tree.build(forward.arguments))
-            pair = self.rules[0](
-                *(fixed[k] if k in fixed else next(free) for k in range(len(arguments)))
-            )
-            if not (isinstance(pair, tuple | list) and len(pair) == 2):
-                fail("the forward of a custom_vjp function must give a pair (result, residuals)")
-            outputs, output_tree = flatten(tree_map(as_array, pair[0]))
-            residuals, residual_tree = flatten(pair[1])
+
+class _Call:
+    def __init__(
+        self,
+        arguments: list[Any],
+        fixed: list[int],
+        forward: Callable[..., Any],
+        backward: Callable[..., Any],
+    ) -> None:
+        self.arguments, self.user_forward, self.user_backward = arguments, forward, backward
+        self.fixed = {k: x for k, x in enumerate(arguments) if k in fixed}
+        self.operands, self.tree = flatten([x for k, x in enumerate(arguments) if k not in fixed])
+
+    def forward(self, operands: Sequence[Array]) -> tuple[list[Array], Tree, Any]:
+        """The outputs, their structure, and the residuals."""
+        free, positions = iter(self.tree.build(operands)), range(len(self.arguments))
+        pair = self.user_forward(
+            *(self.fixed[k] if k in self.fixed else next(free) for k in positions)
+        )
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            fail("the forward of a custom_vjp function must give a pair (result, residuals)")
+        return *flatten(tree_map(as_array, pair[0])), pair[1]
+
+    def backward(self, residuals: Any, gradient: Any) -> list[Array]:
+        gradients = self.user_backward(*self.fixed.values(), residuals, gradient)
+        if not isinstance(gradients, tuple | list) or len(gradients) != len(self.tree.children):
+            wanted = plural(len(self.tree.children), "gradient")
+            fail(f"the backward of a custom_vjp function must give a tuple of {wanted}")
+        return _filled(self.operands, spread(gradients, self.tree, "the result of backward"))
+
+    def build(self, trace: Trace) -> Any:
+        with trace.nested([each.type for each in self.operands]) as (forward,), forward.entered():
+            outputs, output_tree, kept = self.forward(forward.arguments)
+            residuals, residual_tree = flatten(kept)
             # A residual that is an output stays one, so that higher orders use this gradient too.
             known = set(map(id, outputs))
             saved = outputs + [x for x in residuals if isinstance(x, Tracer) and id(x) not in known]
             forward.give(saved)
-
-        types = [each.type for each in saved + outputs]
-        with trace.nested(types) as (backward,), backward.entered():
+        with trace.nested([x.type for x in saved + outputs]) as (backward,), backward.entered():
             inside = dict(zip(map(id, saved), backward.arguments, strict=False))
-            gradients = self.rules[1](
-                *fixed.values(),
-                residual_tree.build(inside.get(id(each), each) for each in residuals),
-                output_tree.build(backward.arguments[len(saved) :]),
-            )
-            backward.give(_checked(gradients, operands, tree))
+            kept = residual_tree.build(inside.get(id(each), each) for each in residuals)
+            backward.give(self.backward(kept, output_tree.build(backward.arguments[len(saved) :])))
         regions = [forward.region, backward.region]
         return output_tree.build(
-            trace.emit(CustomGradient, operands, regions=regions, count=len(outputs))
+            trace.emit(CustomGradient, self.operands, regions=regions, count=len(outputs))
         )
 
+    def record(self, tape: EagerRecording) -> Any:
+        """`tape` follows only what `forward` closes over. Outer tapes follow all of it."""
+        with paused(tape):
+            copies = list(map(identity, self.operands))
+        outputs, output_tree, residuals = self.forward(copies)
+        with paused(tape):
+            results = list(map(identity, outputs))
 
-def _checked(gradients: Any, operands: list[Array], tree: Tree) -> list[Array]:
-    if not isinstance(gradients, tuple | list) or len(gradients) != len(tree.children):
-        wanted = plural(len(tree.children), "gradient")
-        fail(f"the backward of a custom_vjp function must give a tuple of {wanted}")
-    leaves = spread(gradients, tree, "the result of backward")
-    return [gradient_for(x, 0 if g is None else g) for x, g in zip(operands, leaves, strict=True)]
+        def cross(step: Step, given: Gradients, wanted: Sequence[bool], rules: Rules) -> Gradients:
+            own = self.backward(residuals, output_tree.build(_filled(outputs, given)))
+            return list(compress([*own, *given], wanted))
+
+        tape.add(Step([*self.operands, *outputs], results, cross))
+        return output_tree.build(results)
+
+
+def _filled(arrays: Sequence[Array], gradients: Sequence[Any]) -> list[Array]:
+    return [gradient_for(x, 0 if g is None else g) for x, g in zip(arrays, gradients, strict=True)]

@@ -7,16 +7,22 @@ from functools import wraps
 from typing import Any
 
 from irc.dialects.graph.control import StopGradient
+from irc.frontend.array import Array
 from irc.frontend.conversion import as_array
 from irc.frontend.locations import fail
 from irc.frontend.program import apply
 from irc.frontend.pytree import flatten, tree_map
+from irc.frontend.scope import SCOPE, paused
 from irc.frontend.signature import Positions, as_positions, check_callable
 from irc.frontend.trace import joining
 from irc.frontend.transforms.recording import identity
 from irc.frontend.transforms.rules import Rules
 from irc.frontend.transforms.tape import GradientTape
 from irc.ir.diagnostics import plural
+
+
+class _FunctionTape(GradientTape):
+    _is_strict = True
 
 
 def vjp(
@@ -26,7 +32,7 @@ def vjp(
     With `has_aux`, `function` gives `(result, aux)`, and `aux` comes third."""
     check_callable(function, "irc.vjp")
     sources = tree_map(lambda leaf: identity(as_array(leaf)), primals)
-    with GradientTape(rules=rules) as tape:
+    with _FunctionTape(rules=rules) as tape:
         tape.watch(sources)
         # The function gets containers of its own, which it may change.
         returned = function(*tree_map(lambda leaf: leaf, sources))
@@ -92,7 +98,12 @@ def grad(
 
 def stop_gradient(x: Any) -> Any:
     """The same arrays, which differentiation treats as constants."""
-    return tree_map(lambda leaf: apply(StopGradient, as_array(leaf)), x)
+    return tree_map(_stopped, x)
+
+
+def _stopped(leaf: Any) -> Array:
+    with paused(*SCOPE.get().tapes):
+        return apply(StopGradient, as_array(leaf))
 
 
 def _check_scalar(value: Any) -> None:

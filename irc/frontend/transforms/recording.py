@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -22,13 +23,15 @@ from irc.ir import Location, Op, Value
 _MOST_PULLBACKS = 16
 
 Source = Array | Variable
+Gradients = Sequence[Array | None]
+"""None stands for zeros."""
 Seeds = Sequence[tuple[Array, Array]]
 """Outputs, each with its gradient."""
 
 
-def new_recording() -> EagerRecording | TracedRecording:
+def new_recording(is_strict: bool) -> EagerRecording | TracedRecording:
     trace = SCOPE.get().trace
-    return TracedRecording(trace) if trace else EagerRecording()
+    return TracedRecording(trace) if trace else EagerRecording(is_strict)
 
 
 def identity(array: Array) -> Array:
@@ -36,21 +39,23 @@ def identity(array: Array) -> Array:
     return apply(Cast, array, to=array.type)
 
 
-class _Step(NamedTuple):
-    program: Program
+class Step(NamedTuple):
     inputs: Sequence[Array]
     outputs: Sequence[Array]
-    location: Location
+    cross: Callable[[Step, Gradients, tuple[bool, ...], Rules], Gradients]
+    """From the gradients of the outputs to those of the inputs that are marked as wanted."""
 
 
 class EagerRecording:
     """Each step's gradient is a program too, which the autodiff pass derives once. Running those in
     reverse is ordinary eager work, so outer tapes note it, and a trace inlines it."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_strict: bool) -> None:
+        self.is_strict = is_strict
+        """Whether NumPy is refused the tracked arrays, since their gradient would end there."""
         self.tracked: dict[int, Array] = {}
         """By `id`, the watched arrays and the floats computed from them."""
-        self.steps: list[_Step] = []
+        self.steps: list[Step] = []
         self.watched: set[Variable] = set()
         self.reads: dict[Variable, list[Array]] = {}
 
@@ -73,10 +78,16 @@ class EagerRecording:
             self.reads.setdefault(variable, []).append(array)
             self.tracked[id(array)] = array
 
+    def tracks(self, arrays: Sequence[Array]) -> bool:
+        return not self.tracked.keys().isdisjoint(map(id, arrays))
+
     def record(self, program: Program, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
-        if not self.tracked.keys().isdisjoint(map(id, inputs)):
-            self.tracked.update((id(x), x) for x in outputs if x.type.element.is_float)
-            self.steps.append(_Step(program, inputs, outputs, user_location()))
+        if self.tracks(inputs):
+            self.add(Step(inputs, outputs, partial(_cross, program, user_location())))
+
+    def add(self, step: Step) -> None:
+        self.tracked.update((id(x), x) for x in step.outputs if x.type.element.is_float)
+        self.steps.append(step)
 
     def gradients(self, seeds: Seeds, sources: Sequence[Source], rules: Rules) -> list[Array]:
         groups = [self._arrays_of(source) for source in sources]
@@ -98,7 +109,7 @@ class EagerRecording:
             given = [(found.get if id(x) in kept else found.pop)(id(x), None) for x in step.outputs]
             is_wanted = tuple(id(array) in active for array in step.inputs)
             if any(is_wanted) and any(each is not None for each in given):
-                gradients = _cross(step, given, is_wanted, rules)
+                gradients = step.cross(step, given, is_wanted, rules)
                 for array, gradient in zip(
                     compress(step.inputs, is_wanted), gradients, strict=True
                 ):
@@ -120,16 +131,20 @@ def _untraced(array: Array) -> Array:
 
 
 def _cross(
-    step: _Step, given: Sequence[Array | None], is_wanted: tuple[bool, ...], rules: Rules
-) -> list[Array | None]:
-    """The gradients of a step's wanted inputs, or None for those that are zero."""
-    program, count = step.program, len(step.inputs)
+    program: Program,
+    location: Location,
+    step: Step,
+    given: Gradients,
+    is_wanted: tuple[bool, ...],
+    rules: Rules,
+) -> Gradients:
+    count = len(step.inputs)
     is_given = tuple(each is not None for each in given)
     arrays = [*step.inputs, *(each for each in given if each is not None)]
 
     def backward(trace: Trace, arrays: Sequence[Array]) -> list[Array | None]:
         inputs = [identity(array) for array in arrays[:count]]
-        outputs = compress(program.inline(trace, inputs, step.location), is_given)
+        outputs = compress(program.inline(trace, inputs, location), is_given)
         seeds = list(zip(outputs, arrays[count:], strict=True))
         sources = [trace.value_of(array) for array in compress(inputs, is_wanted)]
         gradients = traced_gradients(trace, seeds, sources, rules)

@@ -30,6 +30,8 @@ class GradientTape:
     dx, dw = tape.gradient(y, [x, w])
     """
 
+    _is_strict = False
+
     def __init__(self, *, rules: Rules | None = None) -> None:
         self._rules = checked_rules(rules)
         self._recording: EagerRecording | TracedRecording | None = None
@@ -38,7 +40,7 @@ class GradientTape:
     def __enter__(self) -> GradientTape:
         if self._is_open:
             fail("this tape is recording already")
-        self._recording = self._recording or new_recording()
+        self._recording = self._recording or new_recording(self._is_strict)
         self._recording.start()
         self._is_open = True
         return self

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
+from irc.dialects.graph.variables import Assign
 from irc.frontend.array import Array
 from irc.frontend.conversion import as_array
 from irc.frontend.locations import fail, located
@@ -18,6 +19,7 @@ from irc.ir import Error
 from irc.ir.expr import Size
 from irc.ir.types import most_precise, sizes_may_agree
 from irc.passes.graph.regions import dependencies
+from irc.passes.graph.vmap import build_batched
 
 
 def vmap(
@@ -35,8 +37,6 @@ def vmap(
     check_callable(function, "irc.vmap")
 
     def build(trace: Trace, leaves: list[Any], tree: Tree) -> Any:
-        from irc.passes.graph.vmap import build_batched
-
         axes = spread((in_axes, 0), tree, "in_axes")
         pairs = list(zip(leaves, axes, strict=True))
         batches = [moveaxis(leaf, axis, 0) for leaf, axis in pairs if axis is not None]
@@ -48,6 +48,9 @@ def vmap(
                 results, result_tree = flatten(function(*arguments, **keywords))
                 body.give([as_array(result) for result in results])
         region, result_axes = body.region, spread(out_axes, result_tree, "out_axes")
+        for op in region.walk():
+            if isinstance(op, Assign):
+                op.fail("cannot be under irc.vmap; return the value, or give dropout a key")
         shared = [x for x, axis in zip(region.yielded, result_axes, strict=True) if axis is None]
         if not dependencies(region, shared).isdisjoint(region.arguments):
             fail("out_axes is None for a result that differs between slices")
