@@ -65,12 +65,9 @@ INLINE void fail(irc_call *call, int check, i64 value) {
 #define VECTOR(T, N, BITS) \
   typedef VECTOR_OF(T, N) T##x##N; \
   INLINE T##x##N splat_##T##x##N(T x) { return x - (T##x##N){0}; } \
-  INLINE T##x##N load_##T##x##N(const T *p) { \
-    T##x##N v; \
-    __builtin_memcpy(&v, p, sizeof v); \
-    return v; \
-  } \
-  INLINE void store_##T##x##N(T *p, T##x##N v) { __builtin_memcpy(p, &v, sizeof v); } \
+  typedef T##x##N T##x##N##_t __attribute__((aligned(1))); \
+  INLINE T##x##N load_##T##x##N(const T *p) { return *(const T##x##N##_t *)p; } \
+  INLINE void store_##T##x##N(T *p, T##x##N v) { *(T##x##N##_t *)p = v; } \
   INLINE T##x##N load_part_##T##x##N(const T *p, i64 stride, int count) { \
     if (stride == 1) { \
       X86_512(T##x##N, T, 512, f32, \

@@ -10,7 +10,7 @@ import numpy as np
 
 from irc.ir.types import Array, ShapedType
 
-ALIGNMENT = 64
+ALIGNMENT = 128  # Cache lines are fetched in pairs.
 _SMALLEST_ALIGNED_BYTES = 4096
 
 ffi: Any = cffi.FFI()

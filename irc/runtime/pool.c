@@ -14,25 +14,28 @@ enum { MAX_THREADS = 256, SPIN_NANOSECONDS = 200000 };
 
 #define OWN_LINE _Alignas(128)
 
+// All that a thread needs is on one cache line, since moving a line between cores can take 200 ns.
+typedef struct {
+  OWN_LINE atomic_int unclaimed, unfinished;
+  const void *_Atomic captured;
+  // The rest is only read by a thread that holds a piece, which keeps the loop from ending.
+  irc_call *call;
+  irc_task *task;
+  int64_t first, size;
+  int pieces, shares;
+} share;
+
 static struct pool {
   OWN_LINE atomic_flag busy;
   int threads;  // the caller's, and the workers that have been started
+  atomic_int sleepers;
   pthread_mutex_t lock;
   pthread_cond_t wake;
-
-  // Only read by a thread that holds a piece, which keeps the loop from ending.
-  OWN_LINE irc_call *call;
-  irc_task *task;
-  const void *captured;
-  int64_t count, shares, pieces;
-
-  OWN_LINE atomic_long unfinished;
-  OWN_LINE atomic_int sleepers;
-  struct { OWN_LINE atomic_long unclaimed; } share[MAX_THREADS];
+  share shares[MAX_THREADS];
 } pool;
 
 static void reset(void) {
-  pool = (struct pool){ATOMIC_FLAG_INIT, 1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+  pool = (struct pool){ATOMIC_FLAG_INIT, 1, 0, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 }
 
 // A forked child has none of the workers, and starts its own.
@@ -56,24 +59,21 @@ static int64_t now(void) {
 }
 
 // Does what is left of a share, and returns how many shares its loop has; 0 if nothing was left.
-static int64_t drain(int64_t share, int64_t thread) {
-  int64_t shares = 0;
-  atomic_long *unclaimed = &pool.share[share].unclaimed;
-  for (long left = *unclaimed; left > 0; left = *unclaimed) {
-    if (!atomic_compare_exchange_weak(unclaimed, &left, left - 1)) continue;
-    irc_call *call = pool.call;
-    shares = pool.shares;
-    int64_t first = pool.count * share / shares, size = pool.count * (share + 1) / shares - first;
-    int64_t begin = first + size * (pool.pieces - left) / pool.pieces;
-    int64_t end = first + size * (pool.pieces - left + 1) / pool.pieces;
-    if (begin < end)
-      pool.task(call, pool.captured, begin, end, call->scratch + thread * call->scratch_bytes);
-    pool.unfinished--;
+static int drain(share *s, int thread) {
+  int shares = 0;
+  for (int left = s->unclaimed; left > 0; left = s->unclaimed) {
+    __builtin_prefetch(s->captured);
+    if (!atomic_compare_exchange_weak(&s->unclaimed, &left, left - 1)) continue;
+    int64_t begin = s->first + s->size * (s->pieces - left) / s->pieces;
+    int64_t end = s->first + s->size * (s->pieces - left + 1) / s->pieces;
+    s->task(s->call, s->captured, begin, end, s->call->scratch + thread * s->call->scratch_bytes);
+    shares = s->shares;
+    s->unfinished--;
   }
   return shares;
 }
 
-static void wait_for_work(atomic_long *unclaimed) {
+static void wait_for_work(atomic_int *unclaimed) {
   for (int64_t deadline = now() + SPIN_NANOSECONDS; now() < deadline;)
     for (int spin = 0; spin < 64; spin++) {
       if (*unclaimed > 0) return;
@@ -87,11 +87,12 @@ static void wait_for_work(atomic_long *unclaimed) {
 }
 
 static void *work(void *number) {
-  for (int64_t thread = (intptr_t)number;;) {
-    wait_for_work(&pool.share[thread].unclaimed);
-    int64_t shares = drain(thread, thread);
-    for (int64_t other = 1; other < shares && pool.share[thread].unclaimed <= 0; other++)
-      drain((thread + other) % shares, thread);
+  int thread = (intptr_t)number;
+  for (share *own = &pool.shares[thread];;) {
+    wait_for_work(&own->unclaimed);
+    int shares = drain(own, thread);
+    for (int other = 1; other < shares && own->unclaimed <= 0; other++)
+      drain(&pool.shares[(thread + other) % shares], thread);
   }
   return 0;
 }
@@ -118,19 +119,25 @@ static void share_out(irc_call *call, irc_task *task, const void *captured, int6
     return;
   }
   if (pool.threads < shares) start_workers(shares);
-  pool.call = call, pool.task = task, pool.captured = captured;
-  pool.count = count, pool.shares = shares;
-  pool.pieces = ((count + shares - 1) / shares + most - 1) / most;
-  pool.unfinished = pool.pieces * shares;
-  for (int64_t share = shares; share--;) pool.share[share].unclaimed = pool.pieces;
+  for (int number = 0; number < shares; number++) {
+    share *s = &pool.shares[number];
+    int64_t first = count * number / shares, size = count * (number + 1) / shares - first;
+    s->call = call, s->task = task, s->first = first, s->size = size;
+    s->pieces = (size + most - 1) / most, s->shares = shares;
+    atomic_store_explicit(&s->captured, captured, memory_order_relaxed);
+    atomic_store_explicit(&s->unfinished, s->pieces, memory_order_relaxed);
+    atomic_store_explicit(&s->unclaimed, s->pieces, memory_order_release);
+  }
+  // A worker that falls asleep just now misses this loop, and is woken for the next.
   if (pool.sleepers) {
     pthread_mutex_lock(&pool.lock);
     pthread_cond_broadcast(&pool.wake);
     pthread_mutex_unlock(&pool.lock);
   }
-  for (int64_t share = 0; share < shares; share++) drain(share, 0);
-  for (int spin = 1; pool.unfinished; spin++) spin % 4096 ? relax() : (void)sched_yield();
-  atomic_flag_clear(&pool.busy);
+  for (int number = 0; number < shares; number++) drain(&pool.shares[number], 0);
+  for (int number = 0, spin = 1; number < shares; number++)
+    while (pool.shares[number].unfinished) spin++ % 4096 ? relax() : (void)sched_yield();
+  atomic_flag_clear_explicit(&pool.busy, memory_order_release);
 }
 
 void irc_parallel(irc_call *call, int kernel, irc_task *task, const void *captured, int64_t count,

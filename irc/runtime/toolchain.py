@@ -19,6 +19,7 @@ FLAGS = (
     "-D_POSIX_C_SOURCE=200809L",
     "-ffp-contract=off",  # The compiler's own fma would make x * s - max(x * s) non-zero.
     "-fno-math-errno",
+    "-fno-tree-vectorize",  # The passes have done that, and a second try only spills registers.
     "-fwrapv",
     "-fno-strict-aliasing",  # Buffers of all types share the workspace.
     "-w",
@@ -67,8 +68,11 @@ def toolchain() -> Toolchain:
 @cache
 def _toolchain(cc: str) -> Toolchain:
     command = shlex.split(cc)
+    is_x86 = platform.machine() in ("x86_64", "AMD64")
+    if is_x86:
+        # Tuning for Zen, GCC loads a vector again for each fma instead of keeping it in a register.
+        command.append("-mtune=generic")
     if not any(word.startswith(("-march=", "-mcpu=")) for word in command):
-        is_x86 = platform.machine() in ("x86_64", "AMD64")
         command.append("-march=native" if is_x86 else "-mcpu=native")
     return Toolchain(tuple(command), _run([*command, "-dM", "-E", "-x", "c", "-"], ""))
 

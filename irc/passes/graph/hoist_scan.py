@@ -13,7 +13,7 @@ from irc.dialects.graph.control import Scan
 from irc.dialects.graph.reduction import Reduce, reduce
 from irc.dialects.graph.shape import reshape
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
-from irc.ir.expr import bounds
+from irc.ir.expr import bounds, product
 from irc.passes.graph.dce import Dce
 from irc.passes.graph.regions import (
     dependencies,
@@ -24,6 +24,7 @@ from irc.passes.graph.regions import (
 )
 from irc.passes.graph.vmap import build_batched
 
+FEW_USES = 16
 MAX_STACKED = 1 << 24
 """How many elements a value may come to over all steps."""
 
@@ -60,6 +61,13 @@ def _fits(scan: Scan, *values: Value) -> bool:
     return all(bounds(value.shaped.count * scan.step_count)[1] <= MAX_STACKED for value in values)
 
 
+def _is_skinny(op: Contract) -> bool:
+    """Whether the product spends its time fetching an operand. If not, it may as well stay, and
+    hand on its result while that is in the cache."""
+    multiplications = bounds(product(op.letter_sizes().values()))[0]
+    return multiplications < FEW_USES * max(bounds(x.shaped.count)[1] for x in op.operands)
+
+
 def _hoist_inputs(scan: Scan) -> None:
     body, slices = scan.body, scan.body.arguments[scan.carry_count :]
     waiting, products = set(body.arguments[: scan.carry_count]), []
@@ -67,7 +75,7 @@ def _hoist_inputs(scan: Scan) -> None:
         is_movable = op.effects() in (Effect.NONE, Effect.FAIL) and _fits(scan, *op.results)
         if not is_movable or not waiting.isdisjoint(op.inputs()):
             waiting.update(op.results)
-        elif isinstance(op, Contract):
+        elif isinstance(op, Contract) and _is_skinny(op):
             products.append(op.result)
     if not products:
         return
@@ -77,13 +85,13 @@ def _hoist_inputs(scan: Scan) -> None:
         if not needed.isdisjoint(op.results):
             early.insert(op.clone(values))
     with builder.before(scan):
-        set_yielded(early, [values[product] for product in products])
+        set_yielded(early, [values[each] for each in products])
         stacks = build_batched(early, scan.sequences, [True] * len(slices), scan.step_count)
     for op in early:
         op.erase()
     scan.set_operands([*scan.operands, *stacks])
-    for product in products:
-        product.replace_uses(body.add_argument(product.type, product.name))
+    for each in products:
+        each.replace_uses(body.add_argument(each.type, each.name))
 
 
 def _summand(scan: Scan, carry: int) -> Op | None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from irc.dialects import kernel, loop
 from irc.ir import Op, Value, builder
 from irc.ir.expr import Apply, Expr, Size, atoms, leaves, stride, substitute, variable
 from irc.ir.types import index
-from irc.passes.kernel.analysis import extent, keeps_order
+from irc.passes.kernel.analysis import extent, independent_axes, keeps_order
 from irc.passes.kernel.building import Point, name_axes
 
 
@@ -74,14 +75,20 @@ def split_away_division(*positions: Size) -> bool:
     return False
 
 
+def output_order(op: kernel.Generic) -> list[int]:
+    """The order of loops that goes through the first result from front to back."""
+    if not op.stores:
+        return list(range(len(op.axes)))
+    free = independent_axes(op) if keeps_order(op) else op.axes
+    # An axis that moves the address only through a computed index stays in front.
+    steps = [(axis in free and stride(op.stores[0].address, axis)) or math.inf for axis in op.axes]
+    return sorted(range(len(steps)), key=lambda axis: -abs(steps[axis]))
+
+
 def normalize(op: kernel.Generic) -> None:
     """Puts the axes in the order of the output, and merges those that always move together."""
-    if op.stores and len(op.axes) > 1:
-        steps = [stride(op.stores[0].address, axis) for axis in op.axes]
-        # An axis that moves the address only through a computed index stays in front.
-        order = sorted(range(len(steps)), key=lambda axis: -abs(steps[axis] or float("inf")))
-        if order != sorted(order) and not keeps_order(op):
-            reorder_axes(op, order)
+    if len(op.axes) > 1 and (order := output_order(op)) != sorted(order):
+        reorder_axes(op, order)
     for nest in op.walk():
         if isinstance(nest, kernel.Nest) and len(nest.axes) > 1:
             _merge_axes(nest)

@@ -38,10 +38,18 @@ FETCH = 1.25
 WINDOW = 24
 CODE_WEIGHT = 1 / 4000
 """The share of its time that a kernel is charged for each instruction, which takes compiling."""
+THREAD_COUNTS = {2: 0.7, 4: 0.2, 8: 0.07, 16: 0.03}
+"""Machines to divide rows well for, with their weight. The real number is not known yet."""
 UNROLLS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24)
 
 Units = dict[Value, int]
 """For each unrolled axis, how many scalars or vectors a tile has along it."""
+
+
+def imbalance(rows: int, step: int) -> float:
+    """How much longer the busiest thread takes than it would with an even share of the rows."""
+    steps = -(-rows // step)
+    return sum(weight * n * -(-steps // n) for n, weight in THREAD_COUNTS.items()) * step / rows
 
 
 def is_fused_multiply(op: kernel.Reduce) -> bool:

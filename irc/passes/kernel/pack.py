@@ -41,7 +41,7 @@ class Pack(Pass, name="pack"):
 
     def run(self, module: Module) -> None:
         for op in [op for op in module.walk() if isinstance(op, kernel.Generic)]:
-            if op.tile and op.order is None and op.vector_axis is not None:
+            if op.tile and op.vector_axis is not None:
                 _pack(op, op.axes[op.vector_axis], target_named(self.target))
         erase_dead(module.body)
 
@@ -69,8 +69,9 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
             is_strided or uses >= _USES_TO_REPAY_COPY
         ):
             load.pack = True
-    order = sorted(range(len(op.axes)), key=lambda axis: op.axes[axis] not in outer)
-    op.order = tuple(order if wants_panels else range(len(op.axes)))
+    if wants_panels:
+        order = op.order or range(len(op.axes))
+        op.order = tuple(sorted(order, key=lambda axis: op.axes[axis] not in outer))
 
 
 def _share(op: kernel.Generic, axis: Value) -> int:

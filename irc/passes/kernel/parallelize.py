@@ -11,25 +11,19 @@ from irc.dialects.constant import ConstantOp
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
 from irc.ir.expr import bounds, stride, variable
 from irc.passes.kernel.analysis import (
-    Dependence,
     accessed_tensors,
     extent,
-    footprint,
-    independent_axes,
     is_free,
-    run_count,
     store_of,
     tensor_regions,
     work,
 )
-from irc.passes.kernel.axes import reorder_axes, split_axis
+from irc.passes.kernel.axes import split_axis
+from irc.passes.kernel.division import FEWEST_ROWS, Division
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import overwritten
 from irc.target import DEFAULT_TARGET, Target, target_named
 
-FEWEST_ROWS = 8
-"""Sharing a loop is not worth leaving fewer rows than this to divide among threads."""
-FEW_USES = 32
 MAX_KERNELS = 40
 WORTH_THREADS = 25_000
 """In vector instructions: a few microseconds, against a fraction of one to start and join."""
@@ -69,11 +63,11 @@ class _Group:
 class _Grouping:
     def __init__(self, region: Region, target: Target) -> None:
         self.region = region
-        self.target = target
         self.ops = [op for op in region if not _is_instant(op) and not op.is_terminator]
         kernels = [op for op in self.ops if isinstance(op, kernel.Generic) and is_free(op)]
         self.work: dict[Op, int] = {op: work(op) * 32 // target.vector_bits for op in kernels}
-        self.rows: dict[Op, int] = {op: _rows(op, target) for op in kernels}
+        self.division = Division(region, target)
+        self.rows: dict[Op, int] = {op: self.division.rows(op) for op in kernels}
         self.needs = self.find_needs()
 
     def find_needs(self) -> dict[Op, dict[Op, bool]]:
@@ -154,7 +148,7 @@ class _Grouping:
             if sum(self.work[op] for op in group.kernels) < WORTH_THREADS:
                 group.rows = 0
             elif len(group.kernels) == 1:
-                group.rows = _lead_with_best_axis(group.kernels[0], self.target)
+                group.rows = self.division.lead_with_best_axis(group.kernels[0])
         return groups
 
     def run(self) -> None:
@@ -186,25 +180,6 @@ def _is_instant(op: Op) -> bool:
     return isinstance(op, kernel.Empty | ConstantOp)
 
 
-def _shared_bytes(op: kernel.Generic, axis: Value) -> dict[kernel.Load, int]:
-    """What every thread has to read if the kernel is divided along `axis`."""
-    dependence = Dependence(op)
-    return {
-        load: footprint(load, dependence[load]) for load in op.loads if axis not in dependence[load]
-    }
-
-
-def _rows(op: kernel.Generic, target: Target) -> int:
-    """How many rows the kernel has to share a loop with; 0 if it is better off alone."""
-    if not op.axes or op.axes[0] not in independent_axes(op):
-        return 0
-    for load, size in _shared_bytes(op, op.axes[0]).items():
-        # Divided another way, each thread would fetch only its part of this.
-        if size > target.l2_bytes and run_count(load) * load.result.element.bytes < FEW_USES * size:
-            return 0
-    return op.extents[0]
-
-
 def _stays_in_row(access: Op, op: Op | None) -> bool:
     """Whether each index of the kernel's first axis reaches only its own share of the tensor."""
     assert isinstance(access, kernel.Access) and isinstance(op, kernel.Generic)
@@ -212,28 +187,6 @@ def _stays_in_row(access: Op, op: Op | None) -> bool:
     step = stride(access.address, row) or 0
     low, high = bounds(access.address - variable(row) * step)
     return step * extent(row) == count and low >= 0 and high < step
-
-
-def _lead_with_best_axis(op: kernel.Generic, target: Target) -> int:
-    """Moves the axis that is best divided among threads to the front, and gives its size."""
-    dependence = Dependence(op)
-
-    def drawbacks(axis: Value) -> tuple[float, float]:
-        is_innermost = axis is op.axes[-1]
-        pieces = extent(axis) / (target.vector_bits // 16 if is_innermost else 2)
-        # What runs along the vectors is also packed, by every thread that reads it.
-        shared = sum(
-            size * (2 if op.axes[-1] in dependence[load] else 1)
-            for load, size in _shared_bytes(op, axis).items()
-        )
-        return -min(pieces, FEWEST_ROWS), max(shared, target.l2_bytes)
-
-    candidates = independent_axes(op)
-    if not candidates:
-        return 0
-    best = op.axes.index(min(candidates, key=drawbacks))
-    reorder_axes(op, [best, *(axis for axis in range(len(op.axes)) if axis != best)])
-    return op.extents[0]
 
 
 def _enclose(group: _Group) -> kernel.Tiles:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from irc.dialects import kernel
 from irc.ir import Module, Pass
 from irc.passes.kernel.analysis import Dependence, footprint, point_count, run_count
-from irc.passes.kernel.cost_model import CostModel
+from irc.passes.kernel.axes import output_order
+from irc.passes.kernel.cost_model import CostModel, imbalance
 from irc.target import DEFAULT_TARGET, Target, target_named
 
-_THREAD_COUNTS = {2: 0.7, 4: 0.2, 8: 0.07, 16: 0.03}
-"""Machines to divide rows well for, with their weight. The real number is not known yet."""
 _USES_TO_REPAY_FETCH = 96
 
 _Choice = tuple[float, tuple[int, ...]]
@@ -36,6 +35,8 @@ class Tile(Pass, name="tile"):
                 _tile_together(op, op.rows, target)
             elif isinstance(op, kernel.Generic) and op.tile is None:
                 op.tile = _choices(op, target)[0][1]
+            if isinstance(op, kernel.Generic) and op.order is None:
+                op.order = tuple(output_order(op))
 
 
 def _choices(op: kernel.Generic, target: Target) -> list[_Choice]:
@@ -57,9 +58,7 @@ def _tile_together(tiles: kernel.Tiles, rows: int, target: Target) -> None:
         return [next((c for c in each if step % c[1][0] == 0), never) for each in choices]
 
     def cycles(step: int) -> float:
-        steps = -(-rows // step)
-        longest = sum(weight * n * -(-steps // n) for n, weight in _THREAD_COUNTS.items())
-        return (sum(cycles for cycles, _ in best_for(step)) + 1) * longest * step / rows
+        return (sum(cycles for cycles, _ in best_for(step)) + 1) * imbalance(rows, step)
 
     smallest = math.lcm(*(min(tile[0] for _, tile in each) for each in choices))
     steps = {math.lcm(smallest, tile[0]) for each in choices for _, tile in each}

@@ -11,7 +11,7 @@ from irc.ir.expr import bounds
 
 @dataclass(frozen=True)
 class Hoist(Pass, name="hoist"):
-    """Moves what does not change out of a `loop.for`, loads included.
+    """Moves what does not change out of an innermost `loop.for`, loads included.
 
         loop.for %j = 0 to 128 { %s = loop.load %sums[%i]  %v = loop.broadcast %s  ... }
 
@@ -30,7 +30,8 @@ def _hoist_within(region: Region) -> None:
     for op in region:
         for inner in op.regions:
             _hoist_within(inner)
-        if isinstance(op, loop.For):
+        # Held across an inner loop, a value would take a register that the loop needs more.
+        if isinstance(op, loop.For) and not any(isinstance(e, loop.For) for e in op.body.walk()):
             _hoist_from(op)
 
 

@@ -24,8 +24,6 @@ from irc.passes.kernel.building import address, as_index
 from irc.passes.kernel.cost_model import is_fused_multiply
 from irc.passes.loop.building import Storage, allocate, for_range
 
-_LONGEST_UNROLLED = 4
-
 
 @dataclass(frozen=True)
 class Unit:
@@ -281,11 +279,7 @@ class RegisterTile:
         def step(number: Size, carried: Sequence[Value], count: int = width) -> Sequence[Value]:
             return self.inner({axis: [Unit(number * width, count)]}).sweep(axes[1:], body, carried)
 
-        if len(axes) == 1 and whole * max(len(carried), 1) <= _LONGEST_UNROLLED:
-            for number in range(whole):
-                carried = step(number, carried)
-        else:
-            carried = for_range(0, whole, step, carried, axis.name)
+        carried = for_range(0, whole, step, carried, axis.name)
         return step(whole, carried, rest) if rest else carried
 
     def accumulate(
