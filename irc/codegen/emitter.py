@@ -207,6 +207,9 @@ class _Emitter:
                 self.line(f"{c.vector_access('store', op, c(op.value))};")
             case loop.Store():
                 self.line(f"{c.element(op)} = {c(op.value)};")
+            case loop.Prefetch():
+                element = f"{c(op.buffer)}[{c.size(op.indices[0])}]"
+                self.line(f"__builtin_prefetch(&{element}, {int(op.for_writing)});")
             case loop.For():
                 for carry, result, initial in zip(
                     op.carries, op.results, op.initial_values, strict=True

@@ -60,6 +60,10 @@ INLINE void fail(irc_call *call, int check, i64 value) {
 #endif
 #define sqrt_f32 __builtin_sqrtf
 #define sqrt_f64 __builtin_sqrt
+#define larger_f32(a, b) ((a) > (b) ? (a) : (b))
+#define larger_f64 larger_f32
+#define smaller_f32(a, b) ((a) < (b) ? (a) : (b))
+#define smaller_f64 smaller_f32
 
 // N lanes of T, with BITS an integer as wide. `count` lanes, `stride` apart, touch memory.
 #define VECTOR(T, N, BITS) \
@@ -100,8 +104,18 @@ INLINE void fail(irc_call *call, int check, i64 value) {
   X86_256(V, T, 128, f32, __builtin_ia32_vfmaddps(R(a), R(b), R(c)))
 #endif
 
+#define CHOICE(NAME, V, T, N, BEATS, X86_NAME) \
+  INLINE V NAME##_##V(V a, V b) { \
+    X86_512(V, T, 512, f32, __builtin_ia32_##X86_NAME##512_mask(R(a), R(b), R(a), -1, 4)) \
+    X86_256(V, T, 256, f32, __builtin_ia32_##X86_NAME##256(R(a), R(b))) \
+    X86_256(V, T, 128, f32, __builtin_ia32_##X86_NAME(R(a), R(b))) \
+    return where_##V(__builtin_convertvector(a BEATS b, i1x##N), a, b); \
+  }
+
 #define FLOAT_VECTOR(T, N, BITS) \
   VECTOR(T, N, BITS) \
+  CHOICE(larger, T##x##N, T, N, >, maxps) \
+  CHOICE(smaller, T##x##N, T, N, <, minps) \
   INLINE T##x##N fma_##T##x##N(T##x##N a, T##x##N b, T##x##N c) { \
     WHOLE_FMA(T##x##N, T) \
     EACH_LANE(N) c[lane] = fma_##T(a[lane], b[lane], c[lane]); \

@@ -115,11 +115,29 @@ isfinite = _predicate("isfinite", np.isfinite, lambda x: abs(x) < math.inf)
 signbit = _predicate("signbit", np.signbit, lambda x: _bits(x) < 0)
 
 
+def _choice(name: str, numpy: Callable[..., Any], beats: Rule) -> ElementwiseFunction:
+    """`x` if it beats `y`, and otherwise `y`, NaN or not. On x86 that is one instruction."""
+    return ElementwiseFunction(
+        name, 2, FLOATS, lambda x, y: np.where(numpy(x, y), x, y),
+        (lambda g, r, x, y: where(beats(x, y), g, 0), lambda g, r, x, y: where(beats(x, y), 0, g)),
+        f"{name}_{{type}}({{0}}, {{1}})",
+    )  # fmt: skip
+
+
+larger = _choice("larger", np.greater, greater)
+smaller = _choice("smaller", np.less, less)
+
+
 def _extremum(name: str, numpy: Callable[..., Any], beats: Rule, end: int) -> ElementwiseFunction:
     def expansion(x: Value, y: Value) -> Value:
-        known = uniform_value(y)
-        may_be_nan = y.element.is_float and (known is None or np.isnan(known))
-        return where(beats(y, x) | isnan(y) if may_be_nan else beats(y, x), y, x)
+        if not x.element.is_float:
+            return where(beats(y, x), y, x)
+        chosen, known = (larger, smaller)[end](y, x), uniform_value(y)
+        if known is not None and not np.isnan(known):
+            return chosen
+        # With all bits set, a float is NaN.
+        ones = constant_like(-1, _bits(chosen).type)
+        return bitcast(_bits(chosen) | where(isnan(y), ones, 0), x.element)
 
     def share(g: Value, own: Value, other: Value) -> Value:
         return where(beats(own, other), g, where(equal(own, other), g * 0.5, 0))

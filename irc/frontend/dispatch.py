@@ -10,7 +10,7 @@ On a small model this is most of the time. For `step(w, x)` with `w` donated it 
             return MISS
         b0 = x0._data is None and x0._buffer or x0._writable_buffer()
         b1 = x1._buffer or x1._readable_buffer()
-        run((b0, b1, b0))
+        run((b0.pointer, b1.pointer, b0.pointer))
         x0._buffer = x0._data = None
         r0 = new(Array); r0.type = c0; r0._buffer = b0; r0._data = None
         return r0
@@ -30,7 +30,7 @@ from irc.frontend.locations import GENERATED_FILE, fail
 from irc.frontend.pytree import NoneType, Static, Tree
 from irc.frontend.staging import Staged
 from irc.frontend.variable import Variable
-from irc.runtime import Buffer
+from irc.runtime.buffers import Buffer, result_buffers
 
 MISS = object()
 """What a call gives, having done nothing, for arguments of another signature."""
@@ -72,7 +72,7 @@ class _Writer:
         self.node_numbers = count()
         self.globals: dict[str, Any] = {
             "MISS": MISS, "Array": Array, "Buffer": Buffer, "Static": Static, "Variable": Variable,
-            "new": object.__new__, "empty": Buffer.empty, "number_buffer": number_buffer,
+            "new": object.__new__, "number_buffer": number_buffer,
         }  # fmt: skip
 
     def add(self, line: str) -> None:
@@ -147,9 +147,10 @@ class _Writer:
         for port, type_ in zip(executable.outputs, types, strict=True):
             ports.append(f"b{len(ports) if port.tied is None else port.tied}")
             if port.tied is None:
-                shape, dtype = self.constant(type_.shape), self.constant(type_.element.dtype)
-                self.add(f"{ports[-1]} = empty({shape}, {dtype})")
-        self.add(f"{self.constant(executable.run)}(({''.join(f'{each}, ' for each in ports)}))")
+                self.add(f"{ports[-1]} = {self.constant(result_buffers(type_))}()")
+        run = getattr(executable, "run_on_pointers", None)
+        passed = "".join(f"{each}.pointer, " if run else f"{each}, " for each in ports)
+        self.add(f"{self.constant(run or executable.run)}(({passed}))")
 
         for k in donated:
             if kinds[k] is Array:

@@ -26,6 +26,7 @@ from irc.passes.loop.expand_math import ExpandMath
 from irc.passes.loop.hoist import Hoist
 from irc.passes.loop.lower_to_loop import LowerToLoop
 from irc.passes.loop.plan_memory import PlanMemory
+from irc.passes.loop.prefetch import Prefetch
 from irc.target import DEFAULT_TARGET
 
 
@@ -65,5 +66,6 @@ class Compile(Pipeline, name="compile"):
             LowerToLoop(),
             ExpandMath(),
             Hoist(),
+            Prefetch(),
             PlanMemory(),
         ]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from sys import getrefcount
 from typing import Any
 
 import cffi
@@ -12,6 +14,8 @@ from irc.ir.types import Array, ShapedType
 
 ALIGNMENT = 128  # Cache lines are fetched in pairs.
 _SMALLEST_ALIGNED_BYTES = 4096
+
+_LARGEST_KEPT_BYTES = 8 << 20
 
 ffi: Any = cffi.FFI()
 
@@ -55,3 +59,28 @@ class Buffer:
     @staticmethod
     def for_type(type_: ShapedType) -> Buffer:
         return Buffer.empty(type_.static_shape, type_.element.dtype)
+
+
+def result_buffers(type_: ShapedType) -> Callable[[], Buffer]:
+    """A source of buffers for one result of a function.
+
+    A new buffer takes longer than a small function does, so it hands out one of the last two again
+    once nothing else refers to that. A view refers to the array or to the array's base.
+    """
+    shape, dtype = type_.static_shape, type_.element.dtype
+    if math.prod(shape) * dtype.itemsize > _LARGEST_KEPT_BYTES:
+        return lambda: Buffer.empty(shape, dtype)
+    kept: list[tuple[Buffer, Any, int]] = []
+
+    def take() -> Buffer:
+        for entry in kept:  # Held, since another thread may drop it from the list.
+            buffer, base, when_unused = entry
+            if getrefcount(buffer) + getrefcount(buffer.array) + getrefcount(base) == when_unused:
+                return buffer
+        buffer = Buffer.empty(shape, dtype)
+        base = object() if buffer.array.base is None else buffer.array.base
+        now = getrefcount(buffer) + getrefcount(buffer.array) + getrefcount(base)
+        kept[:] = [(buffer, base, now + 2), *kept[:1]]  # The tuple adds two references.
+        return buffer
+
+    return take

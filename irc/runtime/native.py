@@ -62,9 +62,16 @@ class NativeExecutable(Executable):
         return RangeCheck.out_of_range(call.failed_value, *check)
 
     def run(self, buffers: Sequence[Buffer]) -> None:
-        call = self._take_call()
+        self.run_on_pointers([buffer.pointer for buffer in buffers])
+
+    def run_on_pointers(self, pointers: Sequence[Any]) -> None:
+        """`run`, for a caller that counts nanoseconds."""
         try:
-            if self._function(call, [buffer.pointer for buffer in buffers]):
+            call = self._idle.pop()
+        except IndexError:
+            call = self._new_call()
+        try:
+            if self._function(call, pointers):
                 raise self._failure(call)
         finally:
             self._idle.append(call)

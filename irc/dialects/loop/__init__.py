@@ -4,7 +4,16 @@ Its elementwise ops and constants come from the same records as those of the gra
 """
 
 from irc.dialects.loop.control import Call, For, If, Parallel, While, Yield
-from irc.dialects.loop.memory import Access, Alloc, Check, Load, Store, View, underlying_buffer
+from irc.dialects.loop.memory import (
+    Access,
+    Alloc,
+    Check,
+    Load,
+    Prefetch,
+    Store,
+    View,
+    underlying_buffer,
+)
 from irc.dialects.loop.values import Broadcast, Extract, Index, Shuffle, Vector
 
 __all__ = [
@@ -19,6 +28,7 @@ __all__ = [
     "Index",
     "Load",
     "Parallel",
+    "Prefetch",
     "Shuffle",
     "Store",
     "Vector",

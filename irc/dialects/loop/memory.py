@@ -7,7 +7,7 @@ from irc.dialects.constant import Data
 from irc.dialects.func import RESULT, Function
 from irc.dialects.loop.values import lanes_of
 from irc.ir import Effect, Op, Region, Value
-from irc.ir.declaration import COUNT, INT, POSITIVE, Attribute, Operand, optional
+from irc.ir.declaration import BOOL, COUNT, INT, POSITIVE, Attribute, Operand, optional
 from irc.ir.diagnostics import plural
 from irc.ir.types import MemRefType, ScalarType, Type, VectorType, sizes_may_agree
 
@@ -122,6 +122,22 @@ class Store(Access, name="loop.store"):
             attributes = function.parameter_attributes[function.parameters.index(buffer)]
             if RESULT not in attributes:
                 self.fail(f"writes to the input {buffer}; mark it {{{RESULT}}} if it is a result")
+
+
+class Prefetch(Op, name="loop.prefetch"):
+    """Asks for an element to be brought into the cache. It does nothing else, in range or not."""
+
+    buffer = Operand(MemRefType)
+    for_writing = Attribute(BOOL, False)
+    is_indexed = True
+
+    def infer(self) -> list[Type]:
+        if self.buffer.rank != 1 or len(self.attributes["index"].expressions) != 1:
+            self.fail("takes a buffer of rank 1, and one index")
+        return []
+
+    def evaluate(self, buffer: object) -> None:
+        pass
 
 
 class Check(RangeCheck, name="loop.check"):

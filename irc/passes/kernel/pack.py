@@ -57,7 +57,9 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
     uses = math.prod(-(-_share(op, axis) // tile[axis]) for axis in op.axes if axis not in outer)
     wants_panels = False
     for load in loads:
-        is_large = footprint(load, dependence[load] - (outer - {vector_axis})) > target.l1_bytes
+        is_large = (
+            footprint(load, dependence[load] - (outer - {vector_axis})) >= target.l1_bytes // 2
+        )
         is_strided = stride(load.address, vector_axis) != 1
         is_whole = tile[vector_axis] >= extent(vector_axis)
         if divisions(load.address) or not (is_strided or (is_large and not is_whole)):

@@ -15,6 +15,10 @@ from irc.dialects.functions import copysign, equal, fma, maximum, minimum, where
 from irc.ir import Value
 from irc.ir.types import f32, i32
 
+# exp(r) for |r| <= ln(2) / 2
+_EXP = (1.0, 0.9999997, 0.49999145, 0.1666764, 0.04189839, 0.008290229)
+# exp2(r) for |r| <= 1 / 2
+_EXP2 = (1.0000001, 0.69314694, 0.2402212, 0.05550713, 0.009675541, 0.0013276471)
 # (expm1(r) - r) / r² for |r| <= ln(2) / 2
 _EXPM1 = (0.49999997, 0.16666543, 0.0416672, 0.00836658, 0.001388251)
 # (log1p(f) - f) / f² for 1 + f between √½ and √2
@@ -30,8 +34,8 @@ _LOG1P = (
 )
 # erf(x) / x - 1 in terms of x², for |x| <= 1
 _ERF = (0.12837912, -0.37612325, 0.1128018, -0.026711311, 0.0049175513, -0.00056314224)
-# log(erfc(1 + t)) for t from 0 to 3
-_LOG_ERFC = (-1.8496056, -2.6389592, -0.84322035, -0.041044552, 0.0090457415, -0.0011572213)
+# log2(erfc(1 + t)) for t from 0 to 3
+_LOG2_ERFC = (-2.6684167, -3.8072135, -1.2165098, -0.059214775, 0.013050247, -0.0016695175)
 
 # The high part has few bits, so its product with an exponent is exact.
 _LN2_HIGH = 355 / 512
@@ -49,29 +53,33 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _reduce_exponent(x: Value) -> tuple[Value, Value]:
-    """The integer n and the small p for which exp(x) is 2ⁿ (1 + p)."""
+    """The integer n and the small r for which exp(x) is 2ⁿ exp(r)."""
     shifted = fma(x, 1 / math.log(2), _ROUNDER)
     n = (shifted - _ROUNDER).named("n")
     r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x)).named("r")
-    return bitcast(shifted, i32) - _ROUNDER_BITS, fma(_polynomial(r, _EXPM1), r * r, r).named("p")
+    return bitcast(shifted, i32) - _ROUNDER_BITS, r
 
 
 def _power_of_two(n: Value) -> Value:
     return bitcast((n << 23) + _ONE_BITS, f32)
 
 
+def _scaled(x: Value, n: Value) -> Value:
+    """x 2ⁿ, where that is a normal number."""
+    return bitcast(bitcast(x, i32) + (n << 23), f32)
+
+
 def _exp(x: Value) -> Value:
-    n, p = _reduce_exponent(minimum(maximum(x, -104), 89))
-    # In two factors, the scale can reach subnormals and infinity.
+    n, r = _reduce_exponent(minimum(maximum(x, -104), 89))
+    # In two steps, the scale can reach subnormals and infinity.
     half = n >> 1
-    scale = _power_of_two(half)
-    return fma(p, scale, scale) * _power_of_two(n - half)
+    return _scaled(_polynomial(r, _EXP), half) * _power_of_two(n - half)
 
 
 def _moderate_expm1(x: Value) -> Value:
-    n, p = _reduce_exponent(x)
+    n, r = _reduce_exponent(x)
     scale = _power_of_two(n)
-    return fma(p, scale, scale - 1)
+    return fma(fma(_polynomial(r, _EXPM1), r * r, r), scale, scale - 1)
 
 
 def _expm1(x: Value) -> Value:
@@ -103,9 +111,10 @@ def _log1p(x: Value) -> Value:
 
 def _erf(x: Value) -> Value:
     near_zero = fma(_polynomial(x * x, _ERF), x, x)
-    n, p = _reduce_exponent(_polynomial(minimum(abs(x), 4) - 1, _LOG_ERFC))
-    scale = _power_of_two(n)
-    return where(abs(x) < 1, near_zero, copysign(1 - fma(p, scale, scale), x))
+    power = _polynomial(minimum(abs(x), 4) - 1, _LOG2_ERFC)
+    shifted = power + _ROUNDER
+    erfc = _polynomial(power - (shifted - _ROUNDER), _EXP2) * _power_of_two(bitcast(shifted, i32))
+    return where(abs(x) < 1, near_zero, copysign(1 - erfc, x))
 
 
 APPROXIMATIONS: dict[ElementwiseFunction, Callable[[Value], Value]] = {

@@ -54,7 +54,7 @@ class RegisterTile:
     lanes: int
     panels: dict[Op, Storage] = field(default_factory=dict)
     """Where packed loads find their vectors."""
-    built: dict[Any, Value] = field(default_factory=dict)
+    built: dict[Any, Any] = field(default_factory=dict)
 
     def inner(self, more: dict[Value, list[Unit]], **changes: Any) -> RegisterTile:
         """The tile inside a loop, which sees what is built so far and keeps to itself the rest."""
@@ -146,7 +146,26 @@ class RegisterTile:
         if not is_vector:
             return storage.load(positions[0])
         type_ = VectorType([self.lanes], tensor.element)
-        return storage.load(positions[0], type_, **self.spacing(step, place))
+        across = self.axis_to_transpose(position) if step != 1 else None
+        if across is None:
+            return storage.load(positions[0], type_, **self.spacing(step, place))
+        assert self.vector_axis
+        column = self.units[across].index(place[across])
+        corner, count = positions[0] - column, place[self.vector_axis].count
+        if (key := (tensor, corner, step, count)) not in self.built:
+            rows = [storage.load(corner + row * step, type_) for row in range(count)]
+            self.built[key] = _transposed(rows + rows[-1:] * (self.lanes - count))
+        square: list[Value] = self.built[key]
+        return square[column]
+
+    def axis_to_transpose(self, position: Size) -> Value | None:
+        """An axis along which the tile has a vector's worth of neighbours in memory."""
+        for axis, along in self.units.items():
+            is_direct = all(axis not in self.dependence[x] for x in leaves(position) if x.op)
+            is_square = len(along) == self.lanes and axis is not self.vector_axis
+            if is_square and is_direct and stride(position, axis) == 1:
+                return axis
+        return None
 
     def write(self, value: Value, tensor: Value, position: Size, place: Place) -> None:
         storage = self.storage[tensor]
@@ -345,8 +364,38 @@ class RegisterTile:
                 vector = tile.read(load.tensor, load.address, place, True).named(load.result.name)
                 panel.store(vector, tile.panel_position(load, place))
 
-        self.sweep(reduced, copy)
+        def copy_squares(tile: RegisterTile, carried: Sequence[Value]) -> None:
+            def square(number: Size, length: int) -> None:
+                copy(tile.inner({reduced[-1]: units(number * self.lanes, length, 1)}), ())
+
+            whole = extent(reduced[-1]) // self.lanes
+            for_range(0, whole, lambda number, _: square(number, self.lanes), name="k")
+            for_range(
+                whole * self.lanes,
+                extent(reduced[-1]),
+                lambda k, _: copy(tile.inner({reduced[-1]: [Unit(k)]}), ()),
+                name="k",
+            )
+
+        is_large = math.prod(self.panel_shape(load)) >= 4 * self.lanes**2
+        if reduced and is_large and stride(load.address, reduced[-1]) == 1:
+            self.sweep(reduced[:-1], copy_squares)
+        else:
+            self.sweep(reduced, copy)
         self.panels[load] = panel
+
+
+def _transposed(rows: list[Value]) -> list[Value]:
+    """Swaps the blocks off the diagonal, then does the same inside every block."""
+    lanes = size = len(rows)
+    while size := size // 2:
+        upper = tuple(n + lanes - size if n & size else n for n in range(lanes))
+        lower = tuple(n + lanes if n & size else n + size for n in range(lanes))
+        rows = [
+            loop.Shuffle.emit(rows[n & ~size], rows[n | size], lanes=lower if n & size else upper)
+            for n in range(lanes)
+        ]
+    return rows
 
 
 def _needed_by(user: Op, ops: Sequence[Op]) -> list[Op]:
