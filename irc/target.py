@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from irc.ir.diagnostics import Error, suggestion
 
 KIB = 1024
+CACHE_LINE = 64
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""mlir-opt's flags for watching the passes, which every command that compiles shares."""
+"""The flags for watching the passes, which are mlir-opt's, and for watching the kernels."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from irc.ir import PassManager
+from irc.ir import Error, PassManager
 from irc.ir.printer import PrintOptions
 
 
@@ -60,6 +60,27 @@ def pass_manager(arguments: argparse.Namespace, verify_each: bool = False) -> It
     yield manager
     if arguments.mlir_timing:
         print(_timing_report(manager), file=sys.stderr)
+
+
+def add_profile_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--profile", action="store_true", help="report each kernel's time, rate and source lines"
+    )
+
+
+@contextmanager
+def profile_report(arguments: argparse.Namespace) -> Iterator[None]:
+    """With `--profile`, times what is compiled and run inside, and reports that at the end."""
+    if not arguments.profile:
+        yield
+        return
+    if arguments.backend == "interpreter":
+        raise Error("--profile times compiled kernels, and the interpreter has none")
+    from irc.runtime.profile import profiling
+
+    with profiling() as profile:
+        yield
+    print(profile, file=sys.stderr)
 
 
 def _pass_names(lists: list[str]) -> list[str]:

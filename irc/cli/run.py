@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from irc.cli.dumps import add_dump_arguments, pass_manager
+from irc.cli.dumps import add_dump_arguments, add_profile_argument, pass_manager, profile_report
 from irc.cli.source import add_backend_argument, add_source_arguments, check_output, read_module
 from irc.dialects.func import Function, entry_function
 from irc.dialects.graph.initializers import is_random
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save-weights", metavar="W", help="save the variables as the call leaves them"
     )
+    add_profile_argument(parser)
     add_dump_arguments(parser)
 
 
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
     parameters = Parameters(function)
     inputs = parameters.require(read_inputs(arguments.input, parameters))
     arrays = [fitted_array(given, parameters, position) for position, given in enumerate(inputs)]
-    with pass_manager(arguments) as manager:
+    with profile_report(arguments), pass_manager(arguments) as manager:
         seed = arguments.seed or 0
         compiled = Compiled(module, arguments.backend, arguments.weights, seed, manager)
         results = dict(zip(names, compiled[function.sym_name].results(*arrays), strict=True))

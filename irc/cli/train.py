@@ -11,7 +11,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from irc.cli.dumps import add_dump_arguments, pass_manager
+from irc.cli.dumps import add_dump_arguments, add_profile_argument, pass_manager, profile_report
 from irc.cli.source import (
     ExtendInputs,
     add_backend_argument,
@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="finish the run that wrote this checkpoint, by default the output",
     )
     _add_settings(parser.add_argument_group("settings"))
+    add_profile_argument(parser)
     add_dump_arguments(parser)
 
 
@@ -72,6 +73,11 @@ def _add_settings(group: argparse._ArgumentGroup) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    with profile_report(arguments):
+        _train(arguments)
+
+
+def _train(arguments: argparse.Namespace) -> None:
     check_output(arguments.output, [arguments.file, arguments.weights])
     settings = {name: getattr(arguments, name) for name in FIELDS}
     settings["loss"] = arguments.loss or arguments.entry

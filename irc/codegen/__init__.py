@@ -1,5 +1,6 @@
 """The loop dialect to C."""
 
-from irc.codegen.emitter import ENTRY, CSource, emit_c
+from irc.codegen.emitter import emit_c
+from irc.codegen.source import ENTRY, CSource
 
 __all__ = ["ENTRY", "CSource", "emit_c"]

@@ -4,57 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from irc.codegen.expressions import Expressions
 from irc.codegen.names import Namespace, comment
+from irc.codegen.source import ENTRY, CSource
 from irc.dialects import loop
 from irc.dialects.constant import Data, ScalarConstant
 from irc.dialects.func import RESULT, Function
 from irc.ir import Module, Op, Region, Value
-from irc.ir.types import Array, MemRefType, VectorType
+from irc.ir.types import MemRefType, VectorType
 
-ENTRY = "irc_entry"
-"""The one symbol that the C exports, an `irc_function`."""
-CALL_HEADER = Path(__file__).with_name("call.h")
-_PRELUDE = Path(__file__).with_name("prelude.h")
 _MOST_SOURCE_LINES = 24
-
-
-@dataclass(frozen=True)
-class CSource:
-    text: str
-    constants: list[Array]
-    """What the caller passes as `constants`. They are no part of the text."""
-    checks: list[loop.Check]
-    """The checks that can fail, by their number less one."""
-    kernels: list[loop.Parallel]
+_NEEDS_CALL = (loop.Alloc, loop.Check, loop.Parallel, Data)
 
 
 def emit_c(module: Module, entry: str) -> CSource:
     """The C for a function that has been through the whole pipeline."""
     emitter = _Emitter()
     emitter.entry(module.lookup(entry, Function))
-    parts = [
-        CALL_HEADER.read_text(encoding="utf-8"),
-        _PRELUDE.read_text(encoding="utf-8"),
-        "".join(f"{line}\n" for line in emitter.c.vector_definitions()),
-        *emitter.definitions,
-    ]
-    return CSource(
-        "\n".join(filter(None, parts)), emitter.constants, emitter.checks, emitter.kernels
-    )
+    emitter.source.vector_types = emitter.c.vector_definitions()
+    return emitter.source
 
 
 class _Emitter:
     def __init__(self) -> None:
         self.c = Expressions()
         self.namespace = Namespace()
-        self.definitions: list[str] = []
-        self.constants: list[Array] = []
-        self.checks: list[loop.Check] = []
-        self.kernels: list[loop.Parallel] = []
+        self.source = CSource()
+        self.block_names: dict[str, str] = {}
+        """By their text, with the names of variables left out."""
         self.function_names: dict[Op, str] = {}
         self.lines: list[str] = []
         self.indent = ""
@@ -74,17 +53,17 @@ class _Emitter:
         self.line(tail)
 
     @contextmanager
-    def definition(self) -> Iterator[None]:
-        """What is written inside goes to the top level, ahead of the function being written."""
+    def definition(self, section: list[str]) -> Iterator[None]:
+        """What is written inside goes to the top level, as one more item of `section`."""
         outer = self.lines, self.indent
         self.lines, self.indent = [], ""
         with self.namespace.scope():
             yield
-        self.definitions.append("\n".join(self.lines) + "\n")
+        section.append("\n".join(self.lines) + "\n")
         self.lines, self.indent = outer
 
     def name(self, value: Value) -> str:
-        self.c.names[value] = self.namespace.fresh(value.name)
+        self.c.names[value] = self.namespace.variable(value.name)
         return self.c.names[value]
 
     def declarator(self, value: Value, name: str) -> str:
@@ -104,15 +83,9 @@ class _Emitter:
         # The names at the top level come first, so that no local one can hide them.
         for helper in module.all(Function):
             self.function_names[helper] = self.namespace.fresh(helper.sym_name)
-        loops = [op for op in function.walk() if isinstance(op, loop.Parallel)]
-        outermost = [
-            op for op in loops if not any(type(a) is loop.Parallel for a in op.ancestors())
-        ]
-        for number, task in enumerate(outermost):
-            self.function_names[task] = self.namespace.fresh(f"kernel_{number}")
         self.helpers(function, set())
         pairs = list(zip(function.parameters, function.parameter_attributes, strict=True))
-        with self.definition():
+        with self.definition(self.source.rest):
             self.line(comment(f"@{function.sym_name}"))
             with self.block(f"int {ENTRY}(irc_call *call, void *const *buffers)"):
                 ordered = sorted(pairs, key=lambda pair: RESULT in pair[1])
@@ -128,20 +101,35 @@ class _Emitter:
             if function not in seen:
                 seen.add(function)
                 self.helpers(function, seen)
-                with self.definition():
+                with self.definition(self.source.helpers):
                     parameters = (self.declarator(x, self.name(x)) for x in function.parameters)
                     head = self.declarator(function.returned[0], self.function_names[function])
                     with self.block(f"INLINE {head}({', '.join(parameters) or 'void'})"):
                         self.region(function.body)
                         self.line(f"return {self.c(function.returned[0])};")
 
+    def captured(self, op: Op) -> list[tuple[str, Value]]:
+        values = (value for value in op.inputs() if not isinstance(value.op, ScalarConstant))
+        return list({self.c(value): value for value in values}.items())
+
+    def outlined(self, op: loop.Block) -> None:
+        variables, written = self.captured(op), list[str]()
+        parameters = ", ".join(self.declarator(value, name) for name, value in variables) or "void"
+        with self.definition(written), self.block(""):
+            self.region(op.body)
+        key = self.namespace.anonymous(parameters + written[0])
+        if key not in self.block_names:
+            self.block_names[key] = f"block_{len(self.block_names)}"
+            head = f"BLOCK void {self.block_names[key]}({parameters})"
+            self.source.blocks[head] = "\n".join([*_heading(op), f"{head} {written[0]}"])
+        self.line(f"{self.block_names[key]}({', '.join(name for name, _ in variables)});")
+
     def task(self, op: loop.Parallel) -> None:
         """A parallel loop becomes a function of a range of steps, and of what its body captures."""
-        captured = [value for value in op.inputs() if not isinstance(value.op, ScalarConstant)]
-        variables = list({self.c(value): value for value in captured}.items())
-        name, (start, stop) = self.function_names[op], op.indices
-        with self.definition():
-            self.lines += map(comment, source_lines(op)[:_MOST_SOURCE_LINES])
+        variables = self.captured(op)
+        name, (start, stop) = f"kernel_{len(self.source.kernels)}", op.indices
+        with self.definition(self.source.rest):
+            self.lines += _heading(op)
             with self.block(f"struct {name}", "};"):
                 for member, value in variables:
                     self.line(f"{self.declarator(value, member)};")
@@ -157,8 +145,10 @@ class _Emitter:
         count = (stop - start + op.step - 1) // op.step
         arguments = f"&(struct {name}){{{', '.join(member for member, _ in variables)}}}"
         sizes = ", ".join(map(self.c.size, (count, op.most // op.step if op.most else count)))
-        self.line(f"call->parallel(call, {len(self.kernels)}, {name}, {arguments}, {sizes});")
-        self.kernels.append(op)
+        self.line(
+            f"call->parallel(call, {len(self.source.kernels)}, {name}, {arguments}, {sizes});"
+        )
+        self.source.kernels.append(op)
         if any(isinstance(inner, loop.Check) for inner in op.walk()):
             self.line("if (call->failed_check) return call->failed_check;")
 
@@ -223,6 +213,11 @@ class _Emitter:
                 self.counted(op, start, stop, op.step)
             case loop.Parallel():
                 self.task(op)
+            case loop.Block() if any(isinstance(each, _NEEDS_CALL) for each in op.walk()):
+                with self.namespace.scope(), self.block(""):
+                    self.region(op.body)
+            case loop.Block():
+                self.outlined(op)
             case loop.If():
                 for result in op.results:
                     self.line(f"{self.declarator(result, self.name(result))};")
@@ -237,8 +232,8 @@ class _Emitter:
                     self.line(f"if (!{c(op.condition.yielded[0])}) break;")
                     self.region(op.body)
             case loop.Check():
-                self.checks.append(op)
-                value, number = c.size(op.indices[0]), len(self.checks)
+                self.source.checks.append(op)
+                value, number = c.size(op.indices[0]), len(self.source.checks)
                 with self.block(f"if ({value} < {op.low} || {value} >= {op.high})"):
                     self.line(f"fail(call, {number}, {value});")
                     self.line("return;" if self.in_task else f"return {number};")
@@ -250,8 +245,8 @@ class _Emitter:
             case loop.View():
                 c.names[op.result] = c(op.buffer)
             case Data():
-                self.define(op.result, f"call->constants[{len(self.constants)}]")
-                self.constants.append(op.dense.array)
+                self.define(op.result, f"call->constants[{len(self.source.constants)}]")
+                self.source.constants.append(op.dense.array)
             case loop.Call():
                 arguments = ", ".join(map(c, op.arguments))
                 self.define(op.result, f"{self.function_names[op.function]}({arguments})")
@@ -266,6 +261,10 @@ def _is_writable(buffer: Value) -> bool:
     if buffer.op or not isinstance(function, Function):
         return isinstance(buffer.op, loop.Alloc)
     return RESULT in function.parameter_attributes[function.parameters.index(buffer)]
+
+
+def _heading(op: Op) -> list[str]:
+    return list(map(comment, source_lines(op)[:_MOST_SOURCE_LINES]))
 
 
 def source_lines(op: Op) -> list[str]:

@@ -15,7 +15,7 @@ _RESERVED = re.compile(
     "|".join(_KEYWORDS.split())
     + r"|((splat|load|store|load_part|store_part|where|fma|sqrt|larger|smaller)_)?"
     + r"(u?i|b?f)(1|8|16|32|64)(x\d+)?"
-    + r"|\w+_t|[A-Z][A-Z0-9_]{2,}|irc_\w*"
+    + r"|\w+_t|[A-Z][A-Z0-9_]{2,}|irc_\w*|(kernel|block)_\d+"
 )
 
 
@@ -23,6 +23,7 @@ class Namespace:
     def __init__(self) -> None:
         self._taken: dict[str, None] = {}
         self._counters: dict[str, int] = {}
+        self._variables: set[str] = set()
 
     def fresh(self, wanted: str | None) -> str:
         stem = re.sub(r"[^A-Za-z0-9]+", "_", wanted or "").strip("_")[:48] or "v"
@@ -34,6 +35,20 @@ class Namespace:
             name = f"{stem}{'' if stem == 'v' else '_'}{self._counters[stem]}"
         self._taken[name] = None
         return name
+
+    def variable(self, wanted: str | None) -> str:
+        self._variables.add(name := self.fresh(wanted))
+        return name
+
+    def anonymous(self, text: str) -> str:
+        """`text` with its variables numbered in order of appearance."""
+        numbers: dict[str, str] = {}
+
+        def number(match: re.Match[str]) -> str:
+            is_variable = match[0] in self._variables
+            return numbers.setdefault(match[0], f"${len(numbers)}") if is_variable else match[0]
+
+        return re.sub(r"(?<![\w.])[A-Za-z]\w*", number, text)
 
     @contextmanager
     def scope(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ typedef float f32;
 typedef double f64;
 
 #define INLINE static inline __attribute__((always_inline, unused))
+#define BLOCK __attribute__((noinline, visibility("hidden")))
 #define VECTOR_OF(T, N) T __attribute__((vector_size(sizeof(T) * (N))))
 #define EACH_LANE(N) _Pragma("GCC unroll 64") for (int lane = 0; lane < (N); lane++)
 #define BITCAST(T, x) (((union { __typeof__(x) from; T to; }){x}).to)

@@ -261,11 +261,21 @@ def evaluate(size: Size, value_of: Callable[[Leaf], Any], functions: Mapping[str
 
 
 def substitute(size: Size, replacements: Mapping[Leaf, Size]) -> Size:
-    def value_of(leaf: Leaf) -> Size:
-        return replacements[leaf] if leaf in replacements else variable(leaf)
-
-    result: Size = evaluate(size, value_of, FUNCTIONS)
-    return result
+    if not isinstance(size, Expr):
+        return size
+    terms: dict[Hashable, int] = {}
+    constant = size.constant
+    for atom, factor in size.terms.items():
+        if isinstance(atom, Apply):
+            arguments = (substitute(each, replacements) for each in atom.arguments)
+            new: Size = FUNCTIONS[atom.function](*arguments)
+        else:
+            new = replacements[atom] if atom in replacements else variable(atom)
+        if isinstance(new, Expr):
+            for each, scale in new.terms.items():
+                terms[each] = terms.get(each, 0) + scale * factor
+        constant += factor * (new.constant if isinstance(new, Expr) else new)
+    return _from_terms({atom: factor for atom, factor in terms.items() if factor}, constant)
 
 
 def stride(size: Size, leaf: Leaf) -> int | None:

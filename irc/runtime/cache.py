@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from irc.runtime.toolchain import FLAGS, toolchain
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def load_library(source: str, flags: int = 0) -> Any:
-    """The library built from the C `source`, which is compiled unless the cache has it."""
+def load_library(units: Sequence[str], flags: int = 0) -> Any:
+    """The library built from C translation `units`, which is compiled unless the cache has it."""
     tools = toolchain()
-    key = hashlib.sha256(repr((source, tools, FLAGS)).encode()).hexdigest()[:32]
+    key = hashlib.sha256(repr((units, tools, FLAGS)).encode()).hexdigest()[:32]
     folder = cache_folder()
     entry = folder / f"{key}.so"
     if _is_whole(entry):
@@ -31,7 +32,7 @@ def load_library(source: str, flags: int = 0) -> Any:
         entry = Path(scratch.name, entry.name)
     with scratch:
         built = Path(scratch.name, entry.name)
-        tools.build(source, built)
+        tools.build(units, built)
         content = built.read_bytes()
         built.write_bytes(content + hashlib.sha256(content).digest())
         os.replace(built, entry)

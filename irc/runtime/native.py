@@ -17,7 +17,7 @@ from irc.runtime import profile
 from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.cache import load_library
 from irc.runtime.executable import Executable, StepError
-from irc.runtime.threads import pool_library, thread_count
+from irc.runtime.threads import core_count, pool_library, thread_count
 
 
 class NativeExecutable(Executable):
@@ -25,7 +25,7 @@ class NativeExecutable(Executable):
         function = module.lookup(entry, Function)
         super().__init__(function)
         source = emit_c(module, entry)
-        self._library = load_library(source.text)
+        self._library = load_library(source.units(core_count()))
         self._function = getattr(self._library, ENTRY)
         self._checks = [(op.low, op.high, op.what, op.location) for op in source.checks]
         self._constants = [Buffer.aligned(array) for array in source.constants]

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from irc.codegen.emitter import CALL_HEADER, ENTRY
+from irc.codegen.source import CALL_HEADER, ENTRY
 from irc.ir import Error
 from irc.runtime.buffers import ffi
 from irc.runtime.cache import load_library
@@ -30,7 +30,7 @@ ffi.cdef(
 def pool_library() -> Any:
     source = _HEADER + Path(__file__).with_name("pool.c").read_text(encoding="utf-8")
     # Its workers run until the process ends, so it must never be unloaded.
-    return load_library(source, ffi.RTLD_NODELETE)
+    return load_library([source], ffi.RTLD_NODELETE)
 
 
 @cache
@@ -40,5 +40,8 @@ def thread_count() -> int:
         if not chosen.isdecimal() or not 1 <= int(chosen) <= MAX_THREADS:
             raise Error(f"IRC_NUM_THREADS must be from 1 to {MAX_THREADS}, not '{chosen}'")
         return int(chosen)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_THREADS)
+    return min(core_count(), MAX_THREADS)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,6 +6,8 @@ import os
 import platform
 import shlex
 import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,7 +26,6 @@ FLAGS = (
     "-fno-strict-aliasing",  # Buffers of all types share the workspace.
     "-w",
     "-fPIC",
-    "-shared",
     "-pthread",
     "-pipe",
 )
@@ -41,8 +42,16 @@ class Toolchain:
         names = {line.split()[1] for line in self.macros.splitlines() if line.startswith("#define")}
         return next(target for target in TARGETS.values() if names.issuperset(target.macros))
 
-    def build(self, source: str, library: Path) -> None:
-        _run([*self.command, *FLAGS, "-x", "c", "-", "-o", str(library), "-lm"], source)
+    def build(self, units: Sequence[str], library: Path) -> None:
+        """Compiles the translation units side by side, into files beside the library."""
+        objects = [f"{library}.{number}.o" for number in range(len(units))]
+
+        def compile_unit(unit: str, output: str) -> None:
+            _run([*self.command, *FLAGS, "-c", "-x", "c", "-", "-o", output], unit)
+
+        with ThreadPoolExecutor(len(units)) as pool:
+            list(pool.map(compile_unit, units, objects))
+        _run([*self.command, "-shared", "-pthread", *objects, "-o", str(library), "-lm"], "")
 
 
 def _run(command: list[str], source: str) -> str:
@@ -74,7 +83,10 @@ def _toolchain(cc: str) -> Toolchain:
         command.append("-mtune=generic")
     if not any(word.startswith(("-march=", "-mcpu=")) for word in command):
         command.append("-march=native" if is_x86 else "-mcpu=native")
-    return Toolchain(tuple(command), _run([*command, "-dM", "-E", "-x", "c", "-"], ""))
+    macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "")
+    if "__clang__" not in macros:
+        command += ["-fschedule-insns", "-fsched-pressure"]  # Interleaves independent chains.
+    return Toolchain(tuple(command), macros)
 
 
 def host_target() -> Target:

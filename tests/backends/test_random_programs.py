@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from random_programs import Program
 
 from irc.ir import PassManager
 from irc.passes.pipeline import Compile
 from irc.runtime import Buffer, build
 from irc.runtime.native import NativeExecutable
 from irc.target import TARGETS
+from tests.backends.random_programs import Program
 
 
 def results(executable, inputs):

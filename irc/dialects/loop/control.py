@@ -131,6 +131,28 @@ class Parallel(Counted, name="loop.parallel"):
         self.print_loop(printer, self.body.arguments)
 
 
+class Block(Op, name="loop.block"):
+    """Code that becomes a C function of its own. Blocks that are alike are compiled only once."""
+
+    body = Body()
+    grammar = '"loop.block" region'
+
+    def argument_types(self, region: int) -> list[Type]:
+        return []
+
+    def infer(self) -> list[Type]:
+        check_yield(self, 0, [])
+        return []
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        syntax.regions = list(children)
+
+    def print(self, printer: Printer) -> None:
+        printer.write(self.name)
+        printer.region(self.body)
+
+
 class If(Op, name="loop.if"):
     """`%r = loop.if %condition { ... } else { ... }`."""
 

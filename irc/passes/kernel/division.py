@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import math
+
 from irc.dialects import kernel
 from irc.ir import Region, Value
 from irc.ir.expr import stride
-from irc.passes.kernel.analysis import Dependence, extent, footprint, independent_axes, run_count
+from irc.passes.kernel.analysis import (
+    Dependence,
+    accessed_tensors,
+    extent,
+    footprint,
+    independent_axes,
+    run_count,
+    work,
+)
 from irc.passes.kernel.axes import reorder_axes
 from irc.passes.kernel.storage import overwritten
-from irc.target import Target
+from irc.target import CACHE_LINE, Target
 
 FEWEST_ROWS = 8
 """Sharing a loop is not worth leaving fewer rows than this to divide among threads."""
@@ -23,8 +33,8 @@ class Division:
         olds = {old for op in region for old in overwritten(op).values()}
         self.updated = olds.intersection(region.arguments)
         """What every call, or every trip of a loop, changes in place."""
-        self.cuts: dict[Value, int | None] = {}
-        """For each of those, the stride of the axis along which it was first divided."""
+        self.is_cut_by_rows: dict[Value, bool] = {}
+        """For each of those, how the first kernel to read it was divided."""
 
     def rows(self, op: kernel.Generic) -> int:
         """How many rows the kernel has to share a loop with; 0 if it is better off alone."""
@@ -46,24 +56,47 @@ class Division:
     def lead_with_best_axis(self, op: kernel.Generic) -> int:
         """Moves the axis that is best divided to the front, and gives its size; 0 for none."""
         dependence = Dependence(op)
-        sizes = {load: footprint(load, dependence[load]) for load in op.loads}
+        accesses: list[kernel.Access] = [*op.loads, *op.stores]
+        sizes = {each: footprint(each, dependence[each]) for each in accesses}
+
+        def moved(axis: Value) -> float:
+            """How many bytes would go from one core to another."""
+            updated = (x for x in accesses if accessed_tensors(x)[0] in self.updated)
+            return sum(
+                sizes[x] * self.share_moved(x, axis)
+                for x in updated
+                if sizes[x] > self.target.l1_bytes
+            )
 
         def drawbacks(axis: Value) -> tuple[float, ...]:
             pieces = extent(axis) / (self.target.vector_bits // 16 if axis is op.axes[-1] else 2)
-            moved = shared = 0
-            for load, size in sizes.items():
-                step = stride(load.address, axis)
-                if load.tensor in self.updated and size > self.target.l1_bytes:
-                    moved += size * (not step or self.cuts.get(load.tensor, step) != step)
-                if axis not in dependence[load]:
-                    # What runs along the vectors is also packed, by every thread that reads it.
-                    shared += size * (2 if op.axes[-1] in dependence[load] else 1)
-            return pieces < 2, moved, -min(pieces, FEWEST_ROWS), max(shared, self.target.l2_bytes)
+            # What runs along the vectors is also packed, by every thread that reads it.
+            shared = sum(
+                sizes[load] * (2 if op.axes[-1] in dependence[load] else 1)
+                for load in op.loads
+                if axis not in dependence[load]
+            )
+            fetched = 4 * moved(axis) + max(shared, self.target.l2_bytes // 4)
+            return pieces < 2, fetched * (1 + 1 / min(pieces, FEWEST_ROWS))
 
         best = min(independent_axes(op), key=drawbacks, default=None)
-        if best is None:
+        if best is None or moved(best) > work(op) * 32 / self.target.vector_bits:
             return 0
         for load in op.loads:
-            self.cuts.setdefault(load.tensor, stride(load.address, best))
+            self.is_cut_by_rows.setdefault(load.tensor, _is_outermost(load, best))
         reorder_axes(op, sorted(range(len(op.axes)), key=lambda axis: op.axes[axis] is not best))
         return op.extents[0]
+
+    def share_moved(self, access: kernel.Access, axis: Value) -> float:
+        tensor, step = accessed_tensors(access)[0], stride(access.address, axis)
+        by_rows = _is_outermost(access, axis)
+        if not step or self.is_cut_by_rows.get(tensor, by_rows) != by_rows:
+            return 1
+        # Two cores write to each cache line that a cut goes through.
+        row_bytes = abs(step) * extent(axis) * tensor.element.bytes
+        return 0 if by_rows or row_bytes % CACHE_LINE == 0 else min(4 * CACHE_LINE / row_bytes, 1)
+
+
+def _is_outermost(access: kernel.Access, axis: Value) -> bool:
+    span = abs(stride(access.address, axis) or 0) * extent(axis)
+    return 2 * span > math.prod(accessed_tensors(access)[0].shaped.static_shape)

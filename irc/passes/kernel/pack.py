@@ -19,7 +19,7 @@ from irc.passes.kernel import building
 from irc.passes.kernel.analysis import Dependence, extent, footprint, keeps_order, nests_around
 from irc.passes.kernel.axes import divisions
 from irc.passes.kernel.building import address
-from irc.passes.kernel.cost_model import can_pack, can_pack_ahead, loop_around_only
+from irc.passes.kernel.workload import can_pack, can_pack_ahead, loop_around_only
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 _USES_TO_REPAY_COPY = 8

@@ -6,20 +6,23 @@ import math
 from dataclasses import dataclass
 
 from irc.dialects import kernel
+from irc.dialects.func import function_of
 from irc.ir import Module, Pass, Value, builder
-from irc.ir.expr import Size, stride, variable
+from irc.ir.expr import Size, bounds, stride, variable
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import is_free, tensor_regions
 from irc.passes.kernel.axes import normalize
 from irc.passes.kernel.building import BodyCopier, Point, address, load
+from irc.target import CACHE_LINE
 
 LONGEST_SUM = 8192
 """Rounding errors grow with the length of a sum."""
 SHORTEST_CHUNK = 512
 CHUNKS_FOR_THREADS = 16
 MAX_PARTIALS = 1 << 17
+LARGE_PARAMETER = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -61,30 +64,56 @@ def _is_outermost(op: kernel.Generic, reduce: kernel.Reduce) -> bool:
     )
 
 
-def _chunk_rows(op: kernel.Generic, reduce: kernel.Reduce) -> int | None:
-    """How much of the reduction's first axis a chunk should have; None to leave it whole."""
+def _reads_updated_rows(reduce: kernel.Reduce) -> bool:
+    """Whether it runs down the rows of a large parameter that the call overwrites, and that cannot
+    be cut into columns between cache lines. In chunks, a thread reads the rows that it updates."""
+    function = function_of(reduce)
+    ties = (port.tied for port in function.output_ports)
+    updated = [function.parameters[tie] for tie in ties if tie is not None]
+    for load in reduce.body:
+        if isinstance(load, kernel.Load) and load.tensor in updated:
+            row, count = stride(load.address, reduce.axes[0]) or 0, load.tensor.shaped.count
+            is_ragged = row * load.result.element.bytes % CACHE_LINE
+            if (
+                is_ragged
+                and row * reduce.extents[0] == count
+                and bounds(count)[0] >= LARGE_PARAMETER
+            ):
+                return True
+    return False
+
+
+def _chunk_count(op: kernel.Generic, reduce: kernel.Reduce) -> int:
     length, outputs = math.prod(reduce.extents), math.prod(op.extents)
-    if not reduce.may_reorder or length < 4 * SHORTEST_CHUNK:
-        return None
     chunks = 1
-    if (outputs < CHUNKS_FOR_THREADS and length > LONGEST_SUM) or (
-        outputs > 1 and _is_outermost(op, reduce)
-    ):
+    is_across = outputs > 1 and length >= 4 * SHORTEST_CHUNK and _is_outermost(op, reduce)
+    if is_across or (outputs < CHUNKS_FOR_THREADS and length > LONGEST_SUM):
         chunks = min(length // SHORTEST_CHUNK, CHUNKS_FOR_THREADS, MAX_PARTIALS // outputs)
+    elif len(op.axes) > 1 and _reads_updated_rows(reduce):
+        # The partial sums must stay smaller than the parameter.
+        most = length * op.extents[-1] // (2 * outputs)
+        chunks = next((n for n in (16, 8, 4) if n <= most), 1)
     if length > LONGEST_SUM and reduce.combine == "add" and reduce.result.element.is_float:
         chunks = max(chunks, -(-length // LONGEST_SUM))
-    if chunks < 2:
+    return chunks
+
+
+def _chunk_rows(op: kernel.Generic, reduce: kernel.Reduce) -> int | None:
+    """How much of the reduction's first axis a chunk should have; None to leave it whole."""
+    if not reduce.may_reorder or not reduce.axes or (chunks := _chunk_count(op, reduce)) < 2:
         return None
     total = reduce.extents[0]
     rows = max(total // chunks, 1)
-    return next((n for n in range(rows, rows // 2, -1) if total % n == 0), rows)
+    # Whole chunks let the first stage share a loop with kernels that make its rows.
+    is_even = (n for n in range(rows, rows // 2, -1) if total % n == 0)
+    return rows if len(reduce.axes) == 1 and total < 4 * SHORTEST_CHUNK else next(is_even, rows)
 
 
 def _split(op: kernel.Generic, reduce: kernel.Reduce, rows: int) -> kernel.Generic:
     """Returns the new kernel, which reduces the chunks."""
     (total, *inner), ops = reduce.extents, list(op.body)
     chunks, rest = divmod(total, rows)
-    place = 0 if _is_outermost(op, reduce) else len(op.axes)
+    place = 0 if _is_outermost(op, reduce) or _reads_updated_rows(reduce) else len(op.axes)
     sizes = [*op.sizes[:place], chunks, *op.sizes[place:]]
 
     def partial_totals(point: Point) -> list[Value]:

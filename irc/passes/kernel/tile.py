@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from irc.dialects import kernel
 from irc.ir import Module, Pass
 from irc.passes.kernel.analysis import Dependence, footprint, point_count, run_count
 from irc.passes.kernel.axes import output_order
-from irc.passes.kernel.cost_model import CostModel, imbalance
+from irc.passes.kernel.cost_model import imbalance, ranked_tiles
+from irc.passes.kernel.workload import Vectorized
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 _USES_TO_REPAY_FETCH = 96
@@ -44,10 +45,7 @@ def _choices(op: kernel.Generic, target: Target) -> list[_Choice]:
     if op.tile is not None:
         return [(0, op.tile)]
     vector_axis = None if op.vector_axis is None else op.axes[op.vector_axis]
-    return [
-        (cycles, tuple(units.get(a, 1) * (op.lanes if a is vector_axis else 1) for a in op.axes))
-        for cycles, units in CostModel(op, vector_axis, target).ranked_tiles()
-    ]
+    return ranked_tiles(replace(Vectorized(op, vector_axis, target).workload, lanes=op.lanes))
 
 
 def _tile_together(tiles: kernel.Tiles, rows: int, target: Target) -> None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from irc.dialects import kernel
 from irc.ir import Module, Pass, Value
 from irc.passes.kernel.analysis import Dependence, extent, independent_axes, keeps_order
-from irc.passes.kernel.cost_model import CostModel, imbalance, lane_step
+from irc.passes.kernel.cost_model import imbalance, ranked_tiles
 from irc.passes.kernel.division import FEWEST_ROWS
+from irc.passes.kernel.workload import Vectorized, lane_step
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 
@@ -46,7 +47,7 @@ def _vector_axes(op: kernel.Generic) -> list[Value]:
     return [*contiguous, max(safe, key=extent)] if safe and is_narrow else contiguous
 
 
-def _coarseness(model: CostModel) -> float:
+def _coarseness(model: Vectorized) -> float:
     """What it costs that threads can then only divide the rows in whole vectors."""
     tiles = model.op.region.op
     if not (isinstance(tiles, kernel.Tiles) and tiles.rows and model.axis is model.op.axes[0]):
@@ -56,8 +57,8 @@ def _coarseness(model: CostModel) -> float:
 
 
 def _vectorize(op: kernel.Generic, target: Target) -> None:
-    models = [CostModel(op, axis, target) for axis in [*_vector_axes(op), None]]
-    best = min(models, key=lambda model: model.ranked_tiles()[0][0] * _coarseness(model))
+    models = [Vectorized(op, axis, target) for axis in [*_vector_axes(op), None]]
+    best = min(models, key=lambda model: ranked_tiles(model.workload)[0][0] * _coarseness(model))
     if best.axis:
         op.vector_axis, op.lanes = op.axes.index(best.axis), best.lanes
     for reduce, axis in best.reduction_axes.items():

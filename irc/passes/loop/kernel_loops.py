@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from irc.dialects import functions, kernel
-from irc.ir import Value, builder
+from irc.dialects import functions, kernel, loop
+from irc.ir import Region, Value, builder
 from irc.ir.expr import Size, minimum
 from irc.passes.kernel.analysis import Dependence, extent
-from irc.passes.kernel.cost_model import can_pack
+from irc.passes.kernel.workload import can_pack
 from irc.passes.loop.building import Storage, for_range, index_value, when
 from irc.passes.loop.register_tile import RegisterTile, units
 
@@ -58,6 +58,11 @@ def build_loops(
         elif rest:
             enter(whole, rest)
 
-    with builder.located(op.location):
+    block = loop.Block.create(regions=[Region()], types=[])
+    with builder.at_end(block.body, op.location):
         tile = RegisterTile(storage, dependence, {}, vector_axis, op.lanes)
         nest(tile, [op.axes[axis] for axis in op.order or range(len(op.axes))])
+    # Where a panel lies would otherwise be all that tells two blocks apart.
+    for each in block.body.walk() if packed else ():
+        if isinstance(each, loop.Alloc):
+            block.region.insert(each, block)

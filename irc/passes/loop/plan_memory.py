@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from irc.dialects import loop
 from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Value
+from irc.target import CACHE_LINE
 
 WORKSPACE = "irc.workspace_bytes"
 """On a function: the size of the memory that all threads of a call share."""
 SCRATCH = "irc.scratch_bytes"
 """On a function: the size of each thread's own memory."""
-
-CACHE_LINE = 64
 
 
 @dataclass(frozen=True)

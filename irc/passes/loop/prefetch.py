@@ -8,7 +8,7 @@ from irc.dialects import loop
 from irc.ir import Module, Op, Pass, builder
 from irc.ir.expr import Expr, Size, bounds
 from irc.ir.types import VectorType
-from irc.passes.loop.plan_memory import CACHE_LINE
+from irc.target import CACHE_LINE
 
 SMALLEST_BYTES = 24 * 1024
 """A smaller buffer is likely to be in the first-level cache."""

@@ -21,7 +21,7 @@ from irc.ir.expr import Bounds, Size, leaves, stride, substitute, variable
 from irc.ir.types import Type, VectorType, i32, i64
 from irc.passes.kernel.analysis import Dependence, extent, results_by_store
 from irc.passes.kernel.building import address, as_index
-from irc.passes.kernel.cost_model import is_fused_multiply
+from irc.passes.kernel.workload import is_fused_multiply
 from irc.passes.loop.building import Storage, allocate, for_range
 
 
@@ -54,7 +54,7 @@ class RegisterTile:
     lanes: int
     panels: dict[Op, Storage] = field(default_factory=dict)
     """Where packed loads find their vectors."""
-    built: dict[Any, Any] = field(default_factory=dict)
+    built: dict[Any, Value] = field(default_factory=dict)
 
     def inner(self, more: dict[Value, list[Unit]], **changes: Any) -> RegisterTile:
         """The tile inside a loop, which sees what is built so far and keeps to itself the rest."""
@@ -152,11 +152,12 @@ class RegisterTile:
         assert self.vector_axis
         column = self.units[across].index(place[across])
         corner, count = positions[0] - column, place[self.vector_axis].count
-        if (key := (tensor, corner, step, count)) not in self.built:
+        key = (tensor, corner, step, count)
+        if (key, column) not in self.built:
             rows = [storage.load(corner + row * step, type_) for row in range(count)]
-            self.built[key] = _transposed(rows + rows[-1:] * (self.lanes - count))
-        square: list[Value] = self.built[key]
-        return square[column]
+            columns = _transposed(rows + rows[-1:] * (self.lanes - count))
+            self.built.update(((key, number), each) for number, each in enumerate(columns))
+        return self.built[key, column]
 
     def axis_to_transpose(self, position: Size) -> Value | None:
         """An axis along which the tile has a vector's worth of neighbours in memory."""
@@ -212,7 +213,12 @@ class RegisterTile:
                     self.build(needed, place)
                 with builder.located(op.location):
                     self.reduce(op)
-        for place in self.places(self.dependence[nest] | set(nest.axes)):
+        places = self.places(self.dependence[nest] | set(nest.axes))
+        if isinstance(nest, kernel.Generic) and not any(op.regions for op in ops):
+            # Chains that are interleaved hide each other's latency.
+            for op, place in itertools.product(ops, places):
+                self.build([op], place)
+        for place in places:
             self.build(ops, place)
             finish(place)
 

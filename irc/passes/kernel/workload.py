@@ -1,0 +1,158 @@
+"""What a kernel asks of the processor once it has a vector axis."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+
+from irc.dialects import functions, kernel
+from irc.dialects.constant import TensorConstant
+from irc.dialects.elementwise import function_of_result
+from irc.dialects.graph.control import While
+from irc.ir import Op, Value
+from irc.ir.expr import leaves, stride
+from irc.ir.types import index
+from irc.passes.kernel.analysis import (
+    Dependence,
+    accessed_tensors,
+    extent,
+    independent_axes,
+    keeps_order,
+    op_cost,
+    point_count,
+)
+from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
+from irc.target import Target
+
+
+def is_fused_multiply(op: kernel.Reduce) -> bool:
+    """Whether the reduction sums products, and so takes one `fma` for each."""
+    term = op.body.yielded[0]
+    is_product = function_of_result(term) is functions.multiply and term.region is op.body
+    return op.combine == "add" and term.element.is_float and is_product and len(term.uses) == 1
+
+
+def lane_step(access: kernel.Access, axis: Value, dependence: Dependence) -> int | None:
+    """How far apart an access's elements are along `axis`; None if they are at no even spacing."""
+    is_computed = any(axis in dependence[x] for x in leaves(access.address) if x is not axis)
+    return None if is_computed else stride(access.address, axis)
+
+
+def can_pack(load: Op, axis: Value | None, dependence: Dependence) -> bool:
+    """Whether a load is a vector that several tiles of a reduction need."""
+    reduce = load.region.op
+    op = reduce.region.op if isinstance(reduce, kernel.Reduce) else None
+    if not (isinstance(load, kernel.Load) and isinstance(op, kernel.Generic)):
+        return False
+    is_direct = all(leaf.op is None for leaf in leaves(load.address))
+    is_shared = not dependence[load].issuperset(op.axes)
+    return is_direct and is_shared and axis in op.axes and axis in dependence[load]
+
+
+def loop_around_only(load: Op) -> Op | None:
+    """The innermost loop that holds a load, if its tensor comes from outside that."""
+    around = next((each for each in load.ancestors() if isinstance(each, While)), None)
+    maker = load.operands[0].op or load.operands[0].region.op
+    return around if around and maker and around not in (maker, *maker.ancestors()) else None
+
+
+def can_pack_ahead(load: Op) -> bool:
+    return isinstance(load.operands[0].op, TensorConstant) or loop_around_only(load) is not None
+
+
+class Vectorized:
+    """One kernel, with vectors along `axis`, or along each reduction's own axis if that is None."""
+
+    def __init__(self, op: kernel.Generic, axis: Value | None, target: Target) -> None:
+        self.op, self.axis, self.target = op, axis, target
+        self.dependence = Dependence(op)
+        self.lanes = self.lanes_along(op, axis) if axis else 1
+        self.reduction_axes: dict[kernel.Reduce, Value] = {}
+        self._packing_cycles = 0.0
+        self._levels: list[Level] = []
+        self._add_level(op, 1, axis, self.lanes)
+
+    @property
+    def workload(self) -> Workload:
+        op = self.op
+        free = independent_axes(op) if keeps_order(op) else op.axes
+        return Workload(
+            op.extents,
+            op.axes.index(self.axis) if self.axis else None,
+            self.lanes,
+            tuple(map(op.axes.index, free)),
+            tuple(self._levels),
+            self._packing_cycles,
+            self.target,
+        )
+
+    def lanes_along(self, nest: kernel.Nest, axis: Value) -> int:
+        varying = [r for op in nest.body.walk() if axis in self.dependence[op] for r in op.results]
+        widest = max([32, *(value.element.bits for value in varying if value.type is not index)])
+        return min(self.target.vector_bits // widest, 1 << (extent(axis) - 1).bit_length())
+
+    def _access_cost(self, access: kernel.Access, axis: Value | None, lanes: int) -> float:
+        if axis is None or axis not in self.dependence.of_size(access.address):
+            return 1
+        step, used = lane_step(access, axis, self.dependence), min(lanes, extent(axis))
+        return 1 if step == 1 else used * (1.5 if step else 3)
+
+    def _best_reduction_axis(self, reduce: kernel.Reduce) -> Value | None:
+        def cycles(axis: Value | None) -> float:
+            lanes = self.lanes_along(reduce, axis) if axis else 1
+            loads = [op for op in reduce.body if isinstance(op, kernel.Load)]
+            each = sum(self._access_cost(load, axis, lanes) for load in loads) + 2
+            return each * _trips(reduce, axis, lanes) + 3 * math.log2(lanes)
+
+        is_leaf = not any(isinstance(op, kernel.Reduce) for op in reduce.body)
+        axes = [axis for axis in reduce.axes if extent(axis) > 1 and reduce.may_reorder and is_leaf]
+        return min([None, *axes], key=cycles)
+
+    def _add_level(self, nest: kernel.Nest, trips: int, axis: Value | None, lanes: int) -> None:
+        loads, moved, arithmetic, held = (
+            defaultdict[frozenset[int], float](float) for _ in range(4)
+        )
+        operands = []
+
+        def positions(op: Op) -> frozenset[int]:
+            return frozenset(
+                n for n, each in enumerate(self.op.axes) if each in self.dependence[op]
+            )
+
+        for op in nest.body:
+            axes = positions(op)
+            if isinstance(op, kernel.Reduce):
+                inner, inner_lanes = axis, lanes
+                if axis is None and (inner := self._best_reduction_axis(op)):
+                    self.reduction_axes[op], inner_lanes = inner, self.lanes_along(op, inner)
+                    arithmetic[axes] += 3 * len(op.results) * inner_lanes.bit_length()
+                arithmetic[frozenset()] += LOOP_OVERHEAD * point_count(op.axes[:-1])
+                self._add_level(op, trips * _trips(op, inner, inner_lanes), inner, inner_lanes)
+            elif isinstance(op, kernel.Access):
+                cost = self._access_cost(op, axis, lanes)
+                if cost > 1 and can_pack(op, axis, self.dependence):
+                    if not can_pack_ahead(op):
+                        self._packing_cycles += point_count(self.dependence[op]) / lanes * cost / 2
+                    cost = 1
+                loads[axes] += cost * (2 if isinstance(op, kernel.Store) else 1)
+                width = lanes if axis in self.dependence[op] else 1
+                moved[axes] += width * accessed_tensors(op)[0].element.bytes
+                operands.append(axes)
+            else:
+                arithmetic[axes] += op_cost(op)
+        if isinstance(nest, kernel.Reduce):
+            held[positions(nest)] += len(nest.results)
+            if not is_fused_multiply(nest):
+                named = nest.function.cost if nest.function else 0
+                arithmetic[positions(nest)] += named + sum(
+                    map(op_cost, nest.combining_region or ())
+                )
+        counts: list[Counts] = [tuple(each.items()) for each in (loads, moved, arithmetic, held)]
+        own_trips = _trips(nest, axis, lanes)
+        self._levels.append(
+            Level(trips, own_trips, counts[0], counts[1], counts[2], counts[3], tuple(operands))
+        )
+
+
+def _trips(nest: kernel.Nest, axis: Value | None, lanes: int) -> int:
+    return math.prod(-(-extent(a) // lanes) if a is axis else extent(a) for a in nest.axes)
