@@ -56,6 +56,7 @@ def pass_manager(arguments: argparse.Namespace, verify_each: bool = False) -> It
             elide_larger_than=arguments.mlir_elide_elementsattrs_if_larger,
         ),
         verify_each=verify_each,
+        is_timed=arguments.mlir_timing,
     )
     yield manager
     if arguments.mlir_timing:

@@ -21,8 +21,8 @@ from irc.frontend.variable import Variable
 from irc.ir import PassManager, Region, Value, builder
 from irc.ir.types import Type
 from irc.passes.graph.dce import Dce
+from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.regions import set_yielded
-from irc.passes.pipeline import Prepare
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from irc.ir.diagnostics import Error
@@ -70,8 +70,14 @@ class PassManager:
     print_after_failure: bool = False
     print_options: PrintOptions = field(default_factory=PrintOptions)
     verify_each: bool = False
+    is_timed: bool = False
     timings: list[tuple[str, float]] = field(default_factory=list)
     """Each pass that has run, with its seconds."""
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether someone would miss the passes if a cache stood in for them."""
+        return replace(self, timings=[]) != PassManager()
 
     def run(self, module: Module, passes: Iterable[Pass]) -> None:
         for each in flatten(passes):

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from irc.ir import Pass, Pipeline
-from irc.passes.graph.autodiff import Autodiff
 from irc.passes.graph.canonicalize import Canonicalize
 from irc.passes.graph.cse import Cse
 from irc.passes.graph.dce import Dce
 from irc.passes.graph.hoist_scan import HoistScan
-from irc.passes.graph.inline import Inline
-from irc.passes.graph.lift_variables import LiftVariables
 from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.winograd import Winograd
 from irc.passes.kernel.fuse import Fuse
 from irc.passes.kernel.lower_to_kernel import LowerToKernel
@@ -31,23 +29,14 @@ from irc.target import DEFAULT_TARGET
 
 
 @dataclass(frozen=True)
-class Prepare(Pipeline, name="prepare"):
-    """Leaves pure functions without calls or `graph.grad`, as either back end starts from."""
-
-    def passes(self) -> Sequence[Pass]:
-        return [Inline(), Autodiff(), LiftVariables()]
-
-
-@dataclass(frozen=True)
 class Compile(Pipeline, name="compile"):
     """Runs the whole pipeline. Its input may be at any level."""
 
     target: str = DEFAULT_TARGET
+    requires = (Prepare(), LowerToGraph())
 
     def passes(self) -> Sequence[Pass]:
         return [
-            Prepare(),
-            LowerToGraph(),
             Canonicalize(),
             Cse(),
             Dce(),

@@ -1,11 +1,14 @@
 """From a module to an executable."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 from irc.dialects.func import Function
 from irc.ir import Error, Module, PassManager
-from irc.passes.pipeline import Compile, Prepare
+from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.prepare import Prepare
 from irc.runtime.executable import Executable, InterpretedExecutable
+from irc.runtime.machine_code import MachineCode, note_for
+from irc.runtime.native import NativeExecutable
+from irc.runtime.profile import is_profiling
+from irc.runtime.threads import pool_library
 from irc.runtime.toolchain import host_target
 
 BACKENDS = ("c", "interpreter")
@@ -22,14 +25,25 @@ def build(
     if backend == "interpreter":
         manager.run(module, [Prepare()])
         return InterpretedExecutable(module.lookup(entry, Function))
+    note = None
+    if not (manager.is_watched or is_profiling()):
+        manager.run(module, [Prepare(), LowerToGraph()])
+        note = note_for(module, entry)
+    code = MachineCode.recall(note, module) if note else None
+    if code is None:
+        code = _compile(module, entry, manager)
+        if note:
+            code.remember(note)
+    return NativeExecutable(module.lookup(entry, Function), code)
 
-    from irc.runtime.native import NativeExecutable
-    from irc.runtime.threads import pool_library
+
+def _compile(module: Module, entry: str, manager: PassManager) -> MachineCode:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from irc.passes.pipeline import Compile
 
     target = host_target()
     with ThreadPoolExecutor(1) as background:
-        pool = background.submit(pool_library)  # With an empty cache it has to be compiled too.
+        background.submit(pool_library)  # With an empty cache it has to be compiled too.
         manager.run(module, [Compile(target.name)])
-        executable = NativeExecutable(module, entry)
-        pool.result()
-    return executable
+        return MachineCode.of(module, entry)

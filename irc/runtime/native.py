@@ -3,41 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from irc.codegen import ENTRY, emit_c
+from irc.codegen import ENTRY
 from irc.dialects.checks import RangeCheck
 from irc.dialects.func import Function
-from irc.ir import Error, Module
+from irc.ir import Error
 from irc.ir.diagnostics import ExecutionError
-from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
-from irc.runtime import profile
 from irc.runtime.buffers import Buffer, ffi
-from irc.runtime.cache import load_library
 from irc.runtime.executable import Executable, StepError
-from irc.runtime.threads import core_count, pool_library, thread_count
+from irc.runtime.machine_code import MachineCode
+from irc.runtime.threads import pool_library, thread_count
 
 
 class NativeExecutable(Executable):
-    def __init__(self, module: Module, entry: str) -> None:
-        function = module.lookup(entry, Function)
+    def __init__(self, function: Function, code: MachineCode) -> None:
         super().__init__(function)
-        source = emit_c(module, entry)
-        self._library = load_library(source.units(core_count()))
-        self._function = getattr(self._library, ENTRY)
-        self._checks = [(op.low, op.high, op.what, op.location) for op in source.checks]
-        self._constants = [Buffer.aligned(array) for array in source.constants]
+        self._code = replace(code, constants=[])
+        self._function = getattr(code.library, ENTRY)
+        self._pool = pool_library()
+        self._constants = [Buffer.aligned(array) for array in code.constants]
         self._constant_table = ffi.new("void *[]", [each.pointer for each in self._constants])
-        self._sizes = function.attributes[WORKSPACE], function.attributes[SCRATCH]
-        self._timers = profile.watch(entry, source.kernels)
         self._memory: list[Buffer] = []
         self._idle: list[Any] = []
         """An `irc_call` with its memory, for each call that has run beside the others."""
 
     def _new_call(self) -> Any:
-        (workspace_bytes, scratch_bytes), threads = self._sizes, thread_count()
+        workspace_bytes, scratch_bytes = self._code.workspace_bytes, self._code.scratch_bytes
+        threads = thread_count()
         size = workspace_bytes + threads * scratch_bytes
         try:
             memory = Buffer.empty((size + 4096,), np.dtype(np.uint8))
@@ -45,8 +41,8 @@ class NativeExecutable(Executable):
             raise Error(f"out of memory: the function needs {size:,} bytes to work in") from None
         self._memory.append(memory)
         call = ffi.new("irc_call *")
-        call.parallel, call.threads = pool_library().irc_parallel, threads
-        call.timers = self._timers
+        call.parallel, call.threads = self._pool.irc_parallel, threads
+        call.timers = self._code.timers
         call.constants, call.workspace = self._constant_table, memory.pointer
         call.scratch, call.scratch_bytes = call.workspace + workspace_bytes, scratch_bytes
         return call
@@ -58,7 +54,7 @@ class NativeExecutable(Executable):
             return self._new_call()
 
     def _failure(self, call: Any) -> ExecutionError:
-        check, call.failed_check = self._checks[call.failed_check - 1], 0
+        check, call.failed_check = self._code.checks[call.failed_check - 1], 0
         return RangeCheck.out_of_range(call.failed_value, *check)
 
     def run(self, buffers: Sequence[Buffer]) -> None:
@@ -81,7 +77,7 @@ class NativeExecutable(Executable):
         strides = [b.array[0].nbytes if stepped and count else 0 for b, stepped in pairs]
         pointers, call = [buffer.pointer for buffer in buffers], self._take_call()
         try:
-            done = pool_library().irc_repeat(
+            done = self._pool.irc_repeat(
                 self._function, call, pointers, strides, len(strides), count
             )
             if done < count:

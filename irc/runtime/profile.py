@@ -10,7 +10,6 @@ from typing import Any
 
 from irc.codegen.emitter import source_lines
 from irc.dialects import loop
-from irc.passes.loop.lower_to_loop import FLOPS
 from irc.runtime.buffers import ffi
 
 _LINES_SHOWN = 6
@@ -67,6 +66,10 @@ def profiling() -> Iterator[Profile]:
         _ACTIVE.reset(token)
 
 
+def is_profiling() -> bool:
+    return _ACTIVE.get() is not None
+
+
 def watch(function: str, kernels: Sequence[loop.Parallel]) -> Any:
     """The timers for a function that is being compiled; a null pointer unless profiling."""
     profile = _ACTIVE.get()
@@ -74,6 +77,6 @@ def watch(function: str, kernels: Sequence[loop.Parallel]) -> Any:
         return ffi.NULL
     timers = ffi.new("irc_timer[]", len(kernels))
     for number, op in enumerate(kernels):
-        name, flops = f"@{function} kernel_{number}", op.attributes.get(FLOPS, 0)
+        name, flops = f"@{function} kernel_{number}", op.attributes.get(loop.FLOPS, 0)
         profile.kernels.append(_Kernel(name, flops, source_lines(op), timers, number))
     return timers

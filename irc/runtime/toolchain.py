@@ -7,7 +7,6 @@ import platform
 import shlex
 import subprocess
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -44,6 +43,8 @@ class Toolchain:
 
     def build(self, units: Sequence[str], library: Path) -> None:
         """Compiles the translation units side by side, into files beside the library."""
+        from concurrent.futures import ThreadPoolExecutor
+
         objects = [f"{library}.{number}.o" for number in range(len(units))]
 
         def compile_unit(unit: str, output: str) -> None:

@@ -4,6 +4,7 @@ import pytest
 from irc.ir import PassManager
 from irc.passes.pipeline import Compile
 from irc.runtime import Buffer, build
+from irc.runtime.machine_code import MachineCode
 from irc.runtime.native import NativeExecutable
 from irc.target import TARGETS
 from tests.backends.random_programs import Program
@@ -28,7 +29,9 @@ def check(seed):
     expected = results(build(program.module.copy(), "main", "interpreter"), program.inputs)
     target = list(TARGETS)[seed % len(TARGETS)]
     PassManager(verify_each=True).run(program.module, [Compile(target)])
-    actual = results(NativeExecutable(program.module, "main"), program.inputs)
+    code = MachineCode.of(program.module, "main")
+    executable = NativeExecutable(program.module.find("main"), code)
+    actual = results(executable, program.inputs)
     for ours, theirs in zip(actual, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
 

@@ -14,6 +14,9 @@ from irc.ir.syntax import ArgumentSyntax, OpSyntax, defined_names
 from irc.ir.types import ScalarType, Type, VectorType, i1, index
 from irc.ir.verifier import check_yield, format_types
 
+FLOPS = "irc.flops"
+"""On a parallel loop: how many float functions it evaluates, for the profiler."""
+
 _REGISTERS = (ScalarType, VectorType)
 
 

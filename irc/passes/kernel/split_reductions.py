@@ -70,10 +70,10 @@ def _reads_updated_rows(reduce: kernel.Reduce) -> bool:
     function = function_of(reduce)
     ties = (port.tied for port in function.output_ports)
     updated = [function.parameters[tie] for tie in ties if tie is not None]
-    for load in reduce.body:
-        if isinstance(load, kernel.Load) and load.tensor in updated:
-            row, count = stride(load.address, reduce.axes[0]) or 0, load.tensor.shaped.count
-            is_ragged = row * load.result.element.bytes % CACHE_LINE
+    for each in reduce.body:
+        if isinstance(each, kernel.Load) and each.tensor in updated:
+            row, count = stride(each.address, reduce.axes[0]) or 0, each.tensor.shaped.count
+            is_ragged = row * each.result.element.bytes % CACHE_LINE
             if (
                 is_ragged
                 and row * reduce.extents[0] == count

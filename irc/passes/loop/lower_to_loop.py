@@ -25,9 +25,6 @@ from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.kernel_loops import RowRange, build_loops
 from irc.passes.loop.sequences import build_check, build_cumulative, build_sort
 
-FLOPS = "irc.flops"
-"""On a parallel loop: how many float functions it evaluates, for the profiler."""
-
 
 @dataclass(frozen=True)
 class LowerToLoop(Pass, name="lower-to-loop"):
@@ -161,7 +158,7 @@ class _Lowering:
             for result in op.results:
                 self.place(result)
             whole = parallel(1, None, lambda begin, end: self.generic(op, None))
-            whole.attributes[FLOPS] = flops(op)
+            whole.attributes[loop.FLOPS] = flops(op)
         elif isinstance(op, kernel.Tiles):
             self.tiles(op)
         elif isinstance(op, kernel.Empty):
@@ -211,7 +208,7 @@ class _Lowering:
                 self.generic(each, RowRange(begin, end, op.step, count))
 
         shared = parallel(count, most // op.step if most < count * op.step else None, body)
-        shared.attributes[FLOPS] = sum(map(flops, op.kernels))
+        shared.attributes[loop.FLOPS] = sum(map(flops, op.kernels))
 
     def while_loop(self, op: While) -> None:
         homes = list(map(self.place, op.results))

@@ -1,0 +1,17 @@
+"""The passes that both back ends start with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from irc.ir import Pass, Pipeline
+from irc.passes.graph.autodiff import Autodiff
+from irc.passes.graph.inline import Inline
+from irc.passes.graph.lift_variables import LiftVariables
+
+
+@dataclass(frozen=True)
+class Prepare(Pipeline, name="prepare"):
+    """Leaves pure functions without calls or `graph.grad`, as either back end starts from."""
+
+    def passes(self) -> Sequence[Pass]:
+        return [Inline(), Autodiff(), LiftVariables()]
