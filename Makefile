@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint bench
 
 demo: .venv/.has-product
 	$(BIN)/irc train samples/xor.mlir -o xor.safetensors
@@ -21,6 +21,15 @@ lint: .venv/.has-tools
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers get an environment of their own. For example: make bench RACE="--rows mlp --peers XLA"
+bench: .venv-bench/.has-peers
+	.venv-bench/bin/python bench/race.py $(RACE)
+
+.venv-bench/.has-peers: pyproject.toml bench/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt --editable .
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("irc needs Python 3.11 or newer: make PYTHON=...")'

@@ -1,6 +1,8 @@
 """Times irc beside its peers, and checks that their results agree."""
 
 import argparse
+import compileall
+import importlib.util
 import json
 import os
 import statistics
@@ -65,6 +67,13 @@ def race(row, options):
     return best
 
 
+def share_of_limit(row, microseconds, limits):
+    """Of arithmetic or of memory, whichever the row comes closer to."""
+    arithmetic = row.flops(**row.sizes) / limits["gigaflops"] / 1e3 / microseconds
+    memory = row.traffic(**row.sizes) / limits["gigabytes"] / 1e3 / microseconds
+    return f"{arithmetic:.0%} of arithmetic" if arithmetic > memory else f"{memory:.0%} of memory"
+
+
 def table_row(*cells):
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -83,8 +92,14 @@ def main():
     parser.add_argument("--laps", type=int, default=2)
     options = parser.parse_args()
 
+    # The peers come with their bytecode, as an installed irc would.
+    compileall.compile_dir(importlib.util.find_spec("irc").submodule_search_locations[0], quiet=1)
+    measured = subprocess.check_output([sys.executable, Path(__file__).with_name("limits.py")])
+    limits = json.loads(measured)
+    print(f"Limits: {limits['gigaflops']:.0f} GFLOP/s, {limits['gigabytes']:.0f} GB/s\n")
+
     names = ["irc", *options.peers]
-    table_row("Row (µs)", *names, "Ratio", "Aim", "irc GFLOP/s")
+    table_row("Row (µs)", *names, "Ratio", "Aim", "Share of the limit")
     table_row("---", *["--:"] * (len(names) + 3))
     ratios, races = {}, {}
     for name in options.rows:
@@ -93,13 +108,12 @@ def main():
         ours, *theirs = (figures["us"] for figures in best.values())
         if theirs:
             ratios[name] = min(theirs) / ours
-        flops = row.flops(**row.sizes)
         table_row(
             name,
             *(figure(best[each]["us"]) if each in best else "" for each in names),
             f"{ratios[name]:.2f}×" if theirs else "",
             f"{row.aim}×",
-            figure(flops / ours / 1e3) if flops else "",
+            share_of_limit(row, ours, limits),
         )
     training = [ratio for name, ratio in ratios.items() if ROWS[name].classes]
     for label, values in (("all", list(ratios.values())), ("training", training)):

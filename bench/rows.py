@@ -23,6 +23,8 @@ class Row:
     aim: float
     classes: int = 0
     """For a row that trains."""
+    traffic: Callable = lambda **sizes: 0
+    """From the sizes: the bytes that have to be read and written, where that is the bound."""
 
     def data(self):
         """The weights, and the inputs with any labels last."""
@@ -214,6 +216,7 @@ _ROWS = [
         ),
         lambda ops, weights, ids: ops.sum(ops.take(weights[0], ids), 1) @ weights[1],
         lambda rows, width, batch, ids: 60 * batch * width,
+        traffic=lambda rows, width, batch, ids: 12 * batch * ids * width,
         aim=5,
         classes=10,
     ),
@@ -256,6 +259,7 @@ _ROWS = [
         lambda draw, rows, columns: ([], [draw.normal(rows, columns)]),
         lambda ops, weights, x: ops.softmax(x),
         lambda rows, columns: 0,
+        traffic=lambda rows, columns: 8 * rows * columns,
         aim=1.5,
     ),
     Row(
@@ -267,6 +271,7 @@ _ROWS = [
         ),
         lambda ops, weights, x, r: ops.gelu(ops.layer_norm(x + r, *weights)),
         lambda rows, columns: 0,
+        traffic=lambda rows, columns: 12 * rows * columns,
         aim=1.5,
     ),
 ]
