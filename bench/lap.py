@@ -2,10 +2,11 @@
 
 import importlib
 import json
-import resource
+import re
 import statistics
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from contestants import CONTESTANTS
@@ -29,6 +30,11 @@ def microseconds(step, seconds):
     return statistics.median(means) * 1e6
 
 
+def peak_megabytes():
+    """From Linux's own count, since `getrusage` would include the parent's peak."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
 def main(contestant, row_name, seed, seconds, results_file):
     row = ROWS[row_name].resized(int(seed)) if seed else ROWS[row_name]
     module, function = CONTESTANTS[contestant]
@@ -37,7 +43,7 @@ def main(contestant, row_name, seed, seconds, results_file):
         step, read = prepared
         step()
         first_result = time.time()
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        megabytes = peak_megabytes()
         np.savez(results_file, *read())
         time_ = microseconds(step, float(seconds))
         print(json.dumps({"us": time_, "first_result": first_result, "megabytes": megabytes}))

@@ -58,16 +58,16 @@ static int64_t now(void) {
   return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-// Does what is left of a share, and returns how many shares its loop has; 0 if nothing was left.
+// Does what is left of a share. Returns how many shares its loop has, if they are worth a look.
 static int drain(share *s, int thread) {
   int shares = 0;
   for (int left = s->unclaimed; left > 0; left = s->unclaimed) {
-    __builtin_prefetch(s->captured);
+    for (int line = 0; line < 3; line++) __builtin_prefetch((const char *)s->captured + 64 * line);
     if (!atomic_compare_exchange_weak(&s->unclaimed, &left, left - 1)) continue;
     int64_t begin = s->first + s->size * (s->pieces - left) / s->pieces;
     int64_t end = s->first + s->size * (s->pieces - left + 1) / s->pieces;
+    shares = s->pieces > 1 ? s->shares : 0;
     s->task(s->call, s->captured, begin, end, s->call->scratch + thread * s->call->scratch_bytes);
-    shares = s->shares;
     s->unfinished--;
   }
   return shares;

@@ -58,7 +58,7 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
     wants_panels = False
     for load in loads:
         is_large = (
-            footprint(load, dependence[load] - (outer - {vector_axis})) >= target.l1_bytes // 2
+            footprint(load, dependence[load] - (outer - {vector_axis})) > target.l1_bytes // 2
         )
         is_strided = stride(load.address, vector_axis) != 1
         is_whole = tile[vector_axis] >= extent(vector_axis)

@@ -1,0 +1,62 @@
+// RUN: irc opt %s --lower-to-kernel | filecheck %s
+
+// A broadcast is an address that ignores an axis.
+// CHECK-LABEL: func.func @bias
+// CHECK:         kernel.generic %i, %j in [2, 3] {
+// CHECK-NEXT:      kernel.load %x[3 * %i + %j]
+// CHECK-NEXT:      kernel.load %b[%j]
+// CHECK-NEXT:      loop.add
+// CHECK-NEXT:      kernel.store
+func.func @bias(%x: tensor<2x3xf32>, %b: tensor<3xf32>) {
+  %y = graph.add %x, %b
+  return %y
+}
+
+// Axes that move together become one.
+// CHECK-LABEL: func.func @flat
+// CHECK:         kernel.generic %i in [24] {
+func.func @flat(%x: tensor<2x3x4xf32>) {
+  %y = graph.exp %x
+  return %y
+}
+
+// CHECK-LABEL: func.func @product
+// CHECK:         kernel.generic %i, %j in [2, 4] {
+// CHECK-NEXT:      kernel.reduce %k in [3] with {combine = "add"} {
+// CHECK-NEXT:        kernel.load %a[3 * %i + %k]
+// CHECK-NEXT:        kernel.load %b[4 * %k + %j]
+// CHECK-NEXT:        loop.multiply
+func.func @product(%a: tensor<2x3xf32>, %b: tensor<3x4xf32>) {
+  %c = graph.matmul %a, %b
+  return %c
+}
+
+// Each part goes straight to its place.
+// CHECK-LABEL: func.func @concat
+// CHECK:         %[[FIRST:.*]] = kernel.generic %i in [2]
+// CHECK:           kernel.store {{.*}}, %[[FIRST]][%i + 2]
+func.func @concat(%a: tensor<2xf32>, %b: tensor<3xf32>) {
+  %c = graph.concat %a, %b
+  return %c
+}
+
+// The check is an op of its own, and the address is in range whatever the index.
+// CHECK-LABEL: func.func @gather
+// CHECK-NEXT:    graph.check_range %ids {high = 10}
+// CHECK:           kernel.load %table[4 * min(max(%{{.*}}, 0), 9) + %j]
+func.func @gather(%table: tensor<10x4xf32>, %ids: tensor<3xi32>) {
+  %rows = graph.gather %table, %ids
+  return %rows
+}
+
+// CHECK-LABEL: func.func @scan
+// CHECK-NOT:     graph.scan
+// CHECK:         graph.while
+func.func @scan(%start: tensor<f32>, %xs: tensor<5xf32>) {
+  %last = graph.scan %start, %xs ({
+  ^bb0(%total, %x):
+    %next = graph.add %total, %x
+    graph.yield %next
+  })
+  return %last
+}
