@@ -151,6 +151,28 @@ class _Grouping:
                 group.rows = self.division.lead_with_best_axis(group.kernels[0])
         return groups
 
+    def schedule(self, ops: list[Op]) -> list[_Group | Op]:
+        """One round. Small kernels come first, where they may join those of the last round."""
+        parts = sorted(
+            self.components(ops), key=lambda p: -sum(self.work.get(op, math.inf) for op in p)
+        )
+        items: list[_Group | Op] = []
+        hosts: dict[int, _Group] = {}
+        for part in parts:
+            if part[0] not in self.work:
+                items[:0] = part
+                continue
+            groups = self.groups(part)
+            # Lone kernels with the same number of rows save a wait for each other.
+            rows = groups[0].rows or self.rows[part[0]]
+            if len(part) == 1 and rows in hosts and len(hosts[rows].kernels) < MAX_KERNELS:
+                hosts[rows].kernels += groups[0].kernels
+                continue
+            if len(part) == 1 and groups[0].rows:
+                hosts[rows] = groups[0]
+            items[:0] = groups
+        return items
+
     def run(self) -> None:
         end, serial = self.region.terminator, _Group()
 
@@ -158,21 +180,16 @@ class _Grouping:
             if isinstance(item, Op) or item.kernels:
                 self.region.insert(item if isinstance(item, Op) else _enclose(item), end)
 
-        def size(component: list[Op]) -> float:
-            return sum(self.work.get(op, math.inf) for op in component)
-
         for ops in self.levels():
-            # Small ones go first, where they may join those of the last round.
-            for part in sorted(self.components(ops), key=size):
-                for item in self.groups(part) if part[0] in self.work else part:
-                    is_serial = isinstance(item, _Group) and not item.rows
-                    if not is_serial or len(serial.kernels) >= MAX_KERNELS:
-                        emit(serial)
-                        serial = _Group()
-                    if isinstance(item, _Group) and is_serial:
-                        serial.kernels += item.kernels
-                    else:
-                        emit(item)
+            for item in self.schedule(ops):
+                is_serial = isinstance(item, _Group) and not item.rows
+                if not is_serial or len(serial.kernels) >= MAX_KERNELS:
+                    emit(serial)
+                    serial = _Group()
+                if isinstance(item, _Group) and is_serial:
+                    serial.kernels += item.kernels
+                else:
+                    emit(item)
         emit(serial)
 
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from irc.dialects import functions, kernel, loop
 from irc.ir import Region, Value, builder
-from irc.ir.expr import Size, minimum
+from irc.ir.expr import Size, minimum, stride
 from irc.passes.kernel.analysis import Dependence, extent
 from irc.passes.kernel.workload import can_pack
 from irc.passes.loop.building import Storage, for_range, index_value, when
+from irc.passes.loop.panel import Panel
 from irc.passes.loop.register_tile import RegisterTile, units
+from irc.passes.loop.tile_body import build_kernel
 
 
 @dataclass(frozen=True)
@@ -34,28 +36,36 @@ def build_loops(
     packed = [load for load in op.loads if load.pack and can_pack(load, vector_axis, dependence)]
 
     def nest(tile: RegisterTile, axes: list[Value]) -> None:
-        for load in packed:
-            if load not in tile.panels and dependence[load].isdisjoint(axes):
-                with builder.located(load.location):
-                    tile.pack(load)
+        due = [x for x in packed if x not in tile.packed and dependence[x].isdisjoint(axes)]
+        panels = [Panel(tile, load) for load in due]
+        tile.packed.update((panel.load, panel.read) for panel in panels)
+        share = rows if rows and rows.count > 1 and axes[:1] == op.axes[:1] else None
+        # A last, narrower tile has code of its own anyway. Going first, it fills them as it reads.
+        fills = len(axes) == 1 and not share and extent(axes[0]) % widths[axes[0]] > 0
+        fills = fills and all(stride(load.address, vector_axis) == 1 for load in due) and bool(due)
+        for panel in () if fills else panels:
+            panel.fill(tile)
         if not axes:
-            return tile.build_kernel(op)
+            return build_kernel(tile, op)
         axis, width = axes[0], widths[axes[0]]
         whole, rest = divmod(extent(axis), width)
 
-        def enter(number: Size, length: int) -> None:
-            nest(tile.inner({axis: units(number * width, length, lanes[axis])}), axes[1:])
+        def enter(number: Size, length: int, filled: Sequence[Panel] = ()) -> None:
+            inner = tile.inner({axis: units(number * width, length, lanes[axis])})
+            inner.packed.update((panel.load, panel.copy) for panel in filled)
+            nest(inner, axes[1:])
 
         first: Size = 0
         last: Size = whole
-        share = rows if rows and rows.count > 1 and axis is op.axes[0] else None
         if share:
             first, last = (end * (share.step // width) for end in (share.begin, share.end))
             last = minimum(last, whole)
+        if fills:
+            enter(whole, rest, panels)
         for_range(first, last, lambda number, _: enter(number, width), name=axis.name)
         if rest and share:
             when(functions.equal(index_value(share.end), share.count), lambda: enter(whole, rest))
-        elif rest:
+        elif rest and not fills:
             enter(whole, rest)
 
     block = loop.Block.create(regions=[Region()], types=[])

@@ -4,10 +4,11 @@
 // CHECK-LABEL: func.func @rnn
 // CHECK:         graph.contract %xs, %u {spec = "abi,io->abo"} : tensor<20x1x8xf32>
 // CHECK:         graph.scan
-// CHECK-NOT:       graph.contract
-// CHECK:           graph.contract %h, %w
-// CHECK-NOT:       graph.contract
-// CHECK:           graph.yield
+// CHECK-NEXT:    ^bb0
+// CHECK-NEXT:      graph.contract %h, %w
+// CHECK-NEXT:      graph.add
+// CHECK-NEXT:      graph.tanh
+// CHECK-NEXT:      graph.yield
 // CHECK:         graph.contract %next, %v {spec = "abi,io->abo"} : tensor<20x1x3xf32>
 func.func @rnn(%xs: tensor<20x1x4xf32>, %start: tensor<1x8xf32>, %u: tensor<4x8xf32>,
                %w: tensor<8x8xf32>, %v: tensor<8x3xf32>) {
