@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from irc.dialects.func import Function
+from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.frontend.array import Array
 from irc.frontend.locations import located
 from irc.frontend.scope import SCOPE
@@ -76,6 +77,7 @@ class Program:
     def inline(self, trace: Trace, arrays: Sequence[Array], at: Location = UNKNOWN) -> list[Array]:
         values = [trace.value_of(array) for array in arrays]
         body = self.function.body
+        inherit_lost_gradient(self.function, trace.draft.function)
         if callees := callees_first([self.function])[:-1]:
             for callee in callees:
                 trace.draft.adopt(callee)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from irc.dialects.constant import constant
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Yield
+from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.dialects.graph.shape import Cast
 from irc.dialects.graph.variables import Assign, Read
 from irc.frontend.array import Array
@@ -98,6 +99,7 @@ class Draft:
             )
             if isinstance(copy, Function):
                 copy.sym_visibility = "private"
+                inherit_lost_gradient(copy, self.function)
             self.module.body.insert(copy, before=self.function)
             self.imports[symbol] = SymbolRef(name)
 
@@ -168,20 +170,27 @@ class Trace:
     def nested(self, *argument_types: Sequence[Type]) -> Iterator[list[Trace]]:
         """A trace for each region of an op, which is to be built right after the block."""
         regions = [Region(types) for types in argument_types]
-        # Ops find their module through the ops around them.
-        holder = Op(regions=regions, location=user_location())
-        self.region.insert(holder, self.before)
         traces = [Trace(self.draft, region, self) for region in regions]
         try:
-            yield traces
-            _hoist_reads(holder)
+            with self.holding(regions) as holder:
+                yield traces
+                _hoist_reads(holder)
+        finally:
+            for trace in traces:
+                trace.is_open = False
+
+    @contextmanager
+    def holding(self, regions: Sequence[Region]) -> Iterator[Op]:
+        """Puts `regions` here for a block, since ops find their module through their owners."""
+        holder = Op(regions=regions, location=user_location())
+        self.region.insert(holder, self.before)
+        try:
+            yield holder
         except BaseException:
             holder.erase()
             raise
         finally:
             holder.detach()
-            for trace in traces:
-                trace.is_open = False
 
     @property
     def arguments(self) -> list[Array]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import irc
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Scan
 from irc.dialects.graph.shape import full
@@ -174,6 +175,16 @@ def test_lowering_first_keeps_a_composites_own_rule(transform, run):
     }"""
     (gradient,) = run(transform(text, LowerToGraph()), "main", np.ones((1, 2, 2, 1)))
     assert gradient.ravel().tolist() == [1, 0, 0, 0]
+
+
+def test_python_refuses_a_gradient_that_lowering_has_lost(transform, backend):
+    text = function("%x: tensor<1x2x2x1xf32>", "%r = nn.max_pool2d %x {size = 2}")
+    pool = irc.compile(transform(text, LowerToGraph()), backend).f
+    gradient = irc.grad(lambda x: irc.sum(pool(x)))
+    batched = irc.grad(lambda x: irc.sum(irc.vmap(pool)(x[None])))
+    for each in (gradient, irc.jit(gradient), batched, irc.jit(batched)):
+        with pytest.raises(Error, match="lowering has dropped the gradient"):
+            each(irc.ones((1, 2, 2, 1)))
 
 
 def test_five_thousand_chained_additions(gradients):

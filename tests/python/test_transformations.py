@@ -220,3 +220,15 @@ def test_mistakes(message, mistake, run):
         run(mistake)()
     assert raised.value.location.file == __file__
     assert irc.exp(0.0) == 1  # Nothing is left tracing.
+
+
+def test_vmap_reaches_into_a_compiled_function(backend):
+    square = irc.compile(irc.trace(lambda x: x * x, "2xf32"), backend).main
+
+    def twice(row):
+        return irc.scan(lambda carry, _: (square(carry), None), square(row), length=1)[0]
+
+    x = np.arange(6, dtype=np.float32).reshape(3, 2)
+    gradient = irc.grad(lambda x: irc.sum(irc.vmap(twice)(x)))
+    np.testing.assert_array_equal(irc.vmap(square)(x), x**2)
+    np.testing.assert_array_equal(irc.jit(gradient)(x), 4 * x**3)

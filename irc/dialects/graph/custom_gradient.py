@@ -2,10 +2,29 @@
 
 from __future__ import annotations
 
-from irc.ir import Op, Value
+from irc.ir import Error, Op, Value
 from irc.ir.declaration import POSITIVE, Attribute, Body, Operands
 from irc.ir.types import Type
 from irc.ir.verifier import check_yield
+
+LOST_GRADIENT = "irc.lost_gradient"
+"""Marks a function with the name of an op that was expanded in it, and whose own gradient is not
+that of the expansion. The function can no longer be differentiated."""
+
+
+def inherit_lost_gradient(function: Op, heir: Op) -> None:
+    """For when the code of `function` goes into the function `heir`."""
+    if LOST_GRADIENT in function.attributes:
+        heir.attributes[LOST_GRADIENT] = function.attributes[LOST_GRADIENT]
+
+
+def check_differentiable(function: Op) -> None:
+    if lost := function.attributes.get(LOST_GRADIENT):
+        raise Error(
+            "this function cannot be differentiated, because lowering has dropped the gradient of "
+            f"a '{lost}' in it; differentiate before --lower-to-graph",
+            function.location,
+        )
 
 
 class CustomGradient(Op, name="graph.custom_gradient"):

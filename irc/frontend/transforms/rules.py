@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from irc.dialects.elementwise import broadcast_shapes
+from irc.dialects.graph.custom_gradient import check_differentiable
 from irc.dialects.graph.shape import broadcast_to
 from irc.frontend.array import Array
 from irc.frontend.conversion import as_array
@@ -45,6 +46,7 @@ def traced_gradients(
     outputs, gradients = ([trace.value_of(seed[k]) for seed in seeds] for k in (0, 1))
     on_values = {name: _on_values(rule, trace) for name, rule in rules.items()}
     try:
+        check_differentiable(trace.draft.function)
         with trace.building():
             return trace.wrap(pull_back(outputs, gradients, sources, on_values))
     except Error as error:

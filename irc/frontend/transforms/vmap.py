@@ -56,7 +56,7 @@ def vmap(
             fail("out_axes is None for a result that differs between slices")
         values = [trace.value_of(batch) for batch in batches]
         try:
-            with trace.building():
+            with trace.holding([region]), trace.building():
                 stacked = trace.wrap(build_batched(region, values, [True] * len(values), size))
         except Error as error:
             raise located(error) from None

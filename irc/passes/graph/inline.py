@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Call, Invocation
+from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.dialects.graph.shape import cast
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.types import DYNAMIC, TensorType, bind_sizes
@@ -68,6 +69,9 @@ def works_on_tensors(function: Function) -> bool:
 
 def replace_by_body(call: Invocation, function: Function) -> None:
     """Builds the body of `function` in place of `call`. Casts keep what either one's types said."""
+    for caller in call.ancestors():
+        if isinstance(caller, Function):
+            inherit_lost_gradient(function, caller)
     with builder.before(call):
         arguments = _cast_like(call.arguments, function.parameters)
         call.replace(_cast_like(build_region(function.body, arguments), call.results))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from irc.dialects.composite import Composite
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Grad
-from irc.dialects.graph.custom_gradient import CustomGradient
+from irc.dialects.graph.custom_gradient import LOST_GRADIENT, CustomGradient
 from irc.dialects.graph.shape import cast
 from irc.ir import Module, Op, Pass, Region, builder
 from irc.ir.types import DYNAMIC
 from irc.passes.graph.autodiff import RULES
+from irc.passes.graph.autodiff.nn_rules import SHORTCUTS
 from irc.passes.graph.call_graph import callees_first, calls_in
 from irc.passes.graph.infer_shapes import name_sizes
 from irc.passes.graph.regions import build_expansion
@@ -28,7 +29,8 @@ class LowerToGraph(Pass, name="lower-to-graph"):
     %z = graph.add %0, %b
 
     An op stays while an operand's rank is unknown, or while it has a gradient rule of its own
-    that a `graph.grad` is yet to use.
+    that a `graph.grad` is yet to use. A function in which such a rule is lost gets the attribute
+    `irc.lost_gradient`, which makes differentiating it later an error.
     """
 
     def run(self, module: Module) -> None:
@@ -41,13 +43,15 @@ class LowerToGraph(Pass, name="lower-to-graph"):
             )
             if any(DYNAMIC in sizes_of(operand.type) for operand in operands):
                 name_sizes(function)
-            _lower(function.body, keeps_rules=function in differentiated)
+            _lower(function, function.body, keeps_rules=function in differentiated)
 
 
-def _lower(region: Region, keeps_rules: bool) -> None:
+def _lower(function: Function, region: Region, keeps_rules: bool) -> None:
     op = region.first
     while op is not None:
         if _can_expand(op) and not (keeps_rules and _has_rule(op)):
+            if _has_rule(op) and RULES.get(op.name) not in SHORTCUTS:
+                function.attributes[LOST_GRADIENT] = op.name
             previous = op.previous
             with builder.before(op):
                 values = zip(build_expansion(op), op.results, strict=True)
@@ -55,7 +59,7 @@ def _lower(region: Region, keeps_rules: bool) -> None:
             op = previous.next if previous else region.first
         else:
             for inner in op.regions:
-                _lower(inner, keeps_rules)
+                _lower(function, inner, keeps_rules)
             op = op.next
 
 

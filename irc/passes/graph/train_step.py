@@ -10,6 +10,7 @@ from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype
 from irc.dialects.func import Function
 from irc.dialects.functions import sign
+from irc.dialects.graph.custom_gradient import check_differentiable
 from irc.dialects.graph.precision import widened
 from irc.dialects.graph.variables import Access, Assign, Read, Variable
 from irc.ir import Error, Module, Value, builder
@@ -60,6 +61,7 @@ class TrainStep(BatchStep, name="train-step"):
         step = self.begin(module, "train_step")
         enter_training(module, step, self.seed)
         Autodiff().run(module)
+        check_differentiable(step)
         trained = _trained_variables(step, self.train_only)
         values = _read_once(step, trained)
         is_wide = any(value.element is f64 for value in values)

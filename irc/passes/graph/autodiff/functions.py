@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Grad, Invocation
+from irc.dialects.graph.custom_gradient import check_differentiable
 from irc.dialects.graph.shape import Cast, full
 from irc.dialects.graph.variables import Assign, Read, Variable
 from irc.ir import Error, Module, Pass, Value, builder
@@ -121,6 +122,7 @@ def _differentiate(function: Function, sources: Sequence[Source]) -> list[Value]
     """Adds the gradients to the body. That of a variable is for its value on entry."""
     if not function.returned or not function.returned[0].element.is_float:
         raise Error("only a first result that holds floats has a gradient", function.location)
+    check_differentiable(function)
     names = [variable.sym_name for variable in variables_used(function)]
     names += [source for source in sources if isinstance(source, str)]
     assigned = [variable.sym_name for variable in variables_used(function, Assign)]

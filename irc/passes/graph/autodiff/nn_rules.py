@@ -61,6 +61,10 @@ def _layer_norm(op: LayerNorm, g: Value) -> Gradients:
     return [astype(each, x.element) for each, x in zip(gradients, op.operands, strict=False)]
 
 
+SHORTCUTS = (_relu, _softmax, _log_softmax, _softmax_cross_entropy, _layer_norm)
+"""The rules that give the same gradient as their op's expansion."""
+
+
 @gradient_rule(MaxPool2d)
 def _max_pool2d(op: MaxPool2d, g: Value) -> Gradients:
     """The first largest element of a window gets all of its gradient."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from irc.dialects.func import Function, entry_function
+from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.ir import Error, Module, Pass, Region, Value, builder
 from irc.ir.diagnostics import plural
 from irc.ir.expr import Size, variable
@@ -48,6 +49,7 @@ class Vmap(Pass, name="vmap"):
         size = _fresh_size(single) if self.size is None else self.size
         function = Function.empty(module.unused_name(single.sym_name), original.location)
         module.add(function)
+        inherit_lost_gradient(single, function)
         arguments = []
         with builder.at_end(function.body, original.location):
             for model, axis in zip(single.parameters, axes, strict=True):
