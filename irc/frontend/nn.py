@@ -37,6 +37,8 @@ def _floats(*operands: ArrayLike) -> list[Array]:
 
 
 def _results(name: str, *operands: Array, **options: Any) -> list[Array]:
+    if isinstance(options.get("padding"), str):
+        options["padding"] = options["padding"].lower()
     return apply_all(OPS[f"nn.{name}"], *operands, **{k: plain(v) for k, v in options.items()})
 
 
@@ -89,8 +91,13 @@ def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
 def dense(
     x: ArrayLike, weights: ArrayLike, bias: ArrayLike = None, *, flatten: bool | None = None
 ) -> Array:
-    """`x @ weights + bias`. Each row of `x` is flattened if the weights call for that."""
-    return _layer("dense", *_floats(x, weights, bias), flatten=flatten)
+    """`x @ weights + bias`. Each row of `x` is flattened only if its last axis does not fit the
+    weights, so a sequence of one token keeps its axis. `flatten` forces the choice."""
+    operands = _floats(x, weights, bias)
+    sizes, rows = (each.type.sizes or () for each in operands[:2])
+    if flatten is None and len(sizes) > 2 and sizes[-1:] == rows[:1]:
+        flatten = False
+    return _layer("dense", *operands, flatten=flatten)
 
 
 def conv2d(
@@ -104,7 +111,7 @@ def conv2d(
     bias: ArrayLike = None,
 ) -> Array:
     """`w` is `[height, width, channels / groups, outputs]`. `padding` is an amount, one for each
-    axis, a `(before, after)` for each axis, "same" or "valid"."""
+    axis, a `(before, after)` for each axis, "same" or "valid", in either case."""
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     return _layer("conv2d", *_floats(x, w, bias), **options)
 

@@ -45,6 +45,7 @@ GROUPS = {
         xp.asarray([[1.5, 2], [3, 4]]); xp.asarray([v[0], v[1]]); xp.empty((2, 0))""",
     "manipulation": """xp.reshape(t, (4, -1)); xp.broadcast_to(v, (2, 4)); xp.broadcast_arrays(x, v)
         xp.concat([x, u], axis=1); xp.concat([x, v], axis=None); xp.stack([x, u], axis=-1)
+        xp.split(t, 1, axis=-1); xp.split(xp.concat([x, x]), 2); xp.split(x, [1, 9], axis=1)[1]
         xp.unstack(t, axis=1); xp.expand_dims(x, axis=-1); xp.squeeze(x[:1], axis=0); xp.flip(t)
         xp.flip(t, axis=(0, -1)); xp.moveaxis(t, 0, -1); xp.moveaxis(t, (0, 1), (2, 0))
         xp.permute_dims(t, (2, 0, 1)); xp.roll(x, 5); xp.roll(t, (1, -1), axis=(1, 2))

@@ -20,7 +20,7 @@ def every_layer(key):
     x, images, hidden, one = draw(2, 3), draw(1, 4, 4, 2), draw(2, 1), irc.ones(3)
     return {name: getattr(nn, name)(x) for name in ACTIVATIONS.split()} | {
         "dense": nn.dense(images, draw(32, 2), draw(2)),
-        "conv2d": nn.conv2d(images, draw(3, 3, 1, 2), [2, 1], "same", groups=2, bias=draw(2)),
+        "conv2d": nn.conv2d(images, draw(3, 3, 1, 2), [2, 1], "SAME", groups=2, bias=draw(2)),
         "max_pool2d": nn.max_pool2d(images, 2),
         "avg_pool2d": nn.avg_pool2d(images, 3, 1, 1),
         "layer_norm": nn.layer_norm(x, bias=one),
@@ -90,3 +90,10 @@ def test_random(backend):
     assert set(integers) == {-1, 0, 1, 2} and abs(flags.mean() - 0.25) < 0.04
     assert sorted(order) == list(range(10)) != list(order)
     irc.tree_map(assert_array_equal, list(irc.jit(draw, backend=backend)(-5)), eager)
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_dense_keeps_the_axis_of_a_sequence_however_short(length):
+    x, w = irc.ones((2, length, 4)), irc.ones((4, 3))
+    assert nn.dense(x, w).shape == irc.jit(nn.dense)(x, w).shape == (2, length, 3)
+    assert nn.dense(x[:, :1], w, flatten=True).shape == (2, 3)

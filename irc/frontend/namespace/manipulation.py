@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from irc.frontend.signature import plain
 
 __all__ = [
     "broadcast_arrays", "broadcast_to", "concat", "expand_dims", "flip", "moveaxis", "pad",
-    "permute_dims", "repeat", "reshape", "roll", "squeeze", "stack", "tile", "unstack",
+    "permute_dims", "repeat", "reshape", "roll", "split", "squeeze", "stack", "tile", "unstack",
 ]  # fmt: skip
 
 
@@ -97,6 +98,18 @@ def unstack(x: ArrayLike, /, axis: int = 0) -> tuple[Array, ...]:
     if not isinstance(count := array.shape[position], int):
         fail(f"cannot unstack axis {axis} of {array.type}, whose size is unknown")
     return tuple(array[along(position, each)] for each in range(count))
+
+
+def split(x: ArrayLike, sections: Any, /, axis: int = 0) -> list[Array]:
+    """`sections` is a number of equal parts, or the positions at which to cut."""
+    array, cuts = as_array(x), plain(sections)
+    position = axis_in(axis, array.ndim)
+    if isinstance(cuts, int):
+        size = array.shape[position]
+        if cuts < 1 or size % cuts != 0:
+            fail(f"cannot split axis {axis} of {array.type} into {cuts} equal parts")
+        cuts = [size // cuts * each for each in range(1, cuts)]
+    return [array[along(position, slice(*ends))] for ends in pairwise([None, *cuts, None])]
 
 
 def roll(x: ArrayLike, /, shift: Any, axis: Any = None) -> Array:

@@ -32,7 +32,8 @@ class GradientTape:
 
     _is_strict = False
 
-    def __init__(self, *, rules: Rules | None = None) -> None:
+    def __init__(self, persistent: bool = True, *, rules: Rules | None = None) -> None:
+        """Every tape is persistent, whatever `persistent` says."""
         self._rules = checked_rules(rules)
         self._recording: EagerRecording | TracedRecording | None = None
         self._is_open = False
