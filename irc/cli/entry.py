@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 
 from irc.dialects.func import entry_function
 from irc.dialects.graph.initializers import initial_value, is_random
@@ -11,8 +12,10 @@ from irc.frontend.compiled import isolate
 from irc.frontend.data import fitted_type, read_inputs
 from irc.frontend.data_fitting import Parameters
 from irc.frontend.weights import embed_weights
-from irc.ir import Module
+from irc.ir import Module, Pass
 from irc.ir.attributes import DenseElements
+from irc.ir.types import TensorType
+from irc.passes.graph.batch_step import BatchStep, loss_function
 
 
 def embed_values(module: Module, arguments: argparse.Namespace) -> None:
@@ -26,6 +29,26 @@ def embed_values(module: Module, arguments: argparse.Namespace) -> None:
 def specialize_entry(module: Module, arguments: argparse.Namespace) -> Parameters:
     """Leaves only the entry and what it needs, with the types of the inputs."""
     parameters = Parameters(entry_function(module, arguments.entry))
-    inputs = read_inputs(arguments.input, parameters)
-    types = [fitted_type(given, parameters, position) for position, given in enumerate(inputs)]
+    types = _input_types(parameters, arguments)
     return Parameters(isolate(module, parameters.function.sym_name, types))
+
+
+def apply_entry(module: Module, passes: list[Pass], arguments: argparse.Namespace) -> list[Pass]:
+    """Specialises the entry, and gives the passes to run. For a pass that makes a step, the entry
+    is the loss and the inputs are the whole data set, as they are for `irc train`."""
+    if not any(isinstance(each, BatchStep) for each in passes):
+        specialize_entry(module, arguments)
+        return passes
+
+    def with_data(step: BatchStep) -> BatchStep:
+        loss = loss_function(module, step.loss or arguments.entry)
+        types = _input_types(Parameters(loss), arguments) if arguments.input else []
+        data = tuple(str(each).removeprefix("tensor<").removesuffix(">") for each in types)
+        return replace(step, loss=loss.sym_name, data=step.data or data)
+
+    return [with_data(each) if isinstance(each, BatchStep) else each for each in passes]
+
+
+def _input_types(parameters: Parameters, arguments: argparse.Namespace) -> list[TensorType]:
+    inputs = read_inputs(arguments.input, parameters)
+    return [fitted_type(given, parameters, position) for position, given in enumerate(inputs)]

@@ -93,11 +93,11 @@ def _transform(
 ) -> Module:
     module = parse(text, file, arguments.allow_unregistered_dialect)
     if arguments.entry or arguments.input or arguments.weights or arguments.seed is not None:
-        from irc.cli.entry import embed_values, specialize_entry
+        from irc.cli.entry import apply_entry, embed_values
 
         embed_values(module, arguments)
         if arguments.entry or arguments.input:
-            specialize_entry(module, arguments)
+            passes = apply_entry(module, passes, arguments)
     manager.run(module, passes)
     return module
 

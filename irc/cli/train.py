@@ -26,6 +26,8 @@ from irc.frontend.training.settings import FIELDS
 from irc.frontend.training.trainer import Trainer
 from irc.ir import Error
 
+_DEFAULT_OUTPUT = "weights.safetensors"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
@@ -40,9 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         dest="output",
-        default="weights.safetensors",
         metavar="OUT",
-        help="the checkpoint to write (default: %(default)s)",
+        help=f"the checkpoint to write (default: {_DEFAULT_OUTPUT}; an older one is kept)",
     )
     parser.add_argument(
         "--resume",
@@ -78,23 +79,27 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    check_output(arguments.output, [arguments.file, arguments.weights])
+    output = _DEFAULT_OUTPUT if arguments.output is None else arguments.output
+    check_output(output, [arguments.file, arguments.weights])
     settings = {name: getattr(arguments, name) for name in FIELDS}
     settings["loss"] = arguments.loss or arguments.entry
     with pass_manager(arguments) as manager:
         plan = make_plan(
             read_module(arguments), arguments.input or None, arguments.validate, settings,
-            weights=arguments.weights, output=arguments.output, resume=arguments.resume,
+            weights=arguments.weights, output=output, resume=arguments.resume,
             backend=arguments.backend, manager=manager,
         )  # fmt: skip
-        trainer = Trainer(plan)
+        trainer = Trainer(plan, keeps_earlier=arguments.output is None)
     print(describe(trainer), flush=True)
     try:
         with display(plan) as (on_report, on_steps):
             trainer.run(on_report, on_steps)
     except (KeyboardInterrupt, Error):
         if trainer.saved_step is not None:
-            kept = f"{arguments.output} has step {trainer.saved_step}"
+            kept = f"{output} has step {trainer.saved_step}"
             print(f"{kept}; --resume goes on from there", file=sys.stderr)
         raise
-    print(f"saved {arguments.output}")
+    finally:
+        if trainer.earlier:
+            print(f"the earlier {output} is kept as {trainer.earlier}", file=sys.stderr)
+    print(f"saved {output}")

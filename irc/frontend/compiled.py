@@ -51,6 +51,7 @@ def isolate(module: Module, name: str, types: Sequence[TensorType]) -> Function:
     function, given = module.lookup(name, Function), iter(types)
     ports = function.input_ports
     specialize(module, function, [port.type if port.variable else next(given) for port in ports])
+    keep_only(module, name)  # Specialised copies have taken the place of its callees.
     return function
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -68,6 +70,17 @@ def replacing(path: PathLike) -> Iterator[Path]:
             draft.replace(target)
     except OSError as error:
         raise file_error(error, path) from None
+
+
+def keep_copy(path: PathLike) -> Path:
+    """Copies `x.y` to the first of `x.1.y`, `x.2.y` and so on that is free."""
+    path = Path(path)
+    names = (path.with_stem(f"{path.stem}.{number}") for number in itertools.count(1))
+    copy = next(name for name in names if not os.path.lexists(name))
+    with replacing(copy) as draft:
+        shutil.copy2(path, draft)
+    shutil.copymode(path, copy)
+    return copy
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import gzip
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -183,3 +184,38 @@ def test_help(command, cli):
     text = cli(command, "--help").stdout
     assert command in cli("--help").stdout and "--mlir-print-ir-after-all" in text
     assert ("--canonicalize" in text) == (command == "opt")
+
+
+@pytest.mark.parametrize("command", ["run --entry predict --seed 0 --input 4x2xf32=1", "train"])
+def test_a_profile_names_kernels_and_their_lines(command, cli):
+    words = [*command.split(), SAMPLES / "xor.mlir", "--profile"]
+    result = cli(*words)
+    heading, first, *_ = result.stderr.splitlines()
+    assert result.returncode == 0 and "GFLOP/s" in heading and "kernel_" in first
+    assert re.search(r"xor.mlir:\d+: .*nn.dense", result.stderr)
+    assert "the interpreter has none" in cli(*words, "--backend=interpreter").stderr
+
+
+def test_the_inputs_of_a_training_step_are_the_whole_data_set(cli):
+    step = ["opt", SAMPLES / "xor.mlir", "--train-step=batch-size=2", "--compile"]
+    assert "--input" in cli(*step).stderr
+    text = cli(*step, "--input", "10x2xf32", "10x1xf32").stdout
+    assert "memref<10x2xf32>" in text and "%rows: memref<2xi32>" in text
+
+
+@pytest.mark.parametrize("flag", ["--specialize", "--lower-to-kernel", "--lower-to-loop"])
+def test_inputs_reach_the_callees(flag, cli):
+    words = ["--entry=loss", "--input", "4x2xf32", "4x1xf32", flag]
+    result = cli("opt", SAMPLES / "xor.mlir", *words)
+    assert result.returncode == 0 and "?x" not in result.stdout, result.stderr
+
+
+def test_the_default_output_never_costs_an_older_file(cli):
+    train = ["train", SAMPLES / "xor.mlir", "--backend=interpreter", "--steps"]
+    Path("weights.safetensors").write_text("unrelated")
+    assert "is kept as weights.1.safetensors" in cli(*train, 1).stderr
+    first = Path("weights.safetensors").read_bytes()
+    for words in ([1], [2], [3, "--resume"], [1, "-o", "weights.safetensors"]):
+        assert cli(*train, *words).returncode == 0
+    kept = [path.read_bytes() for path in sorted(Path().glob("weights.*.safetensors"))]
+    assert kept == [b"unrelated", first]

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -223,6 +224,18 @@ def test_a_resumed_run_equals_an_unbroken_one(backend, tmp_path):
     assert load_file(broken)["irc.adam.steps"] == 7
     train(data, output=broken, resume=True, backend=backend)
     assert broken.read_bytes() == whole.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "ending", [{"callback": stop_at(1)}, {"learning_rate": 1e6, "checkpoint_every": 1}, {}]
+)
+def test_only_a_finished_run_gives_up_the_older_output(ending, tmp_path):
+    (tmp_path / "w.safetensors").write_text("older")
+    with pytest.raises((KeyboardInterrupt, irc.Error)) if ending else nullcontext():
+        train(output=tmp_path / "w.safetensors", **{"steps": 50, "checkpoint_every": 9, **ending})
+    assert "w" in load_file(tmp_path / "w.safetensors")
+    kept = [path.read_text() for path in tmp_path.glob("w.*.safetensors")]
+    assert kept == ["older"] * bool(ending)
 
 
 def test_a_checkpoint_of_the_first_format_resumes_and_a_newer_one_is_refused(tmp_path):

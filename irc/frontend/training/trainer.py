@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import os
 import signal
 import threading
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from irc.frontend.training.schedules import learning_rates
 from irc.frontend.training.steps import Step, Validation, train_step_pass
 from irc.ir import Error
 from irc.ir.diagnostics import plural
+from irc.ir.files import keep_copy
 from irc.ir.types import Array
 from irc.runtime import StepError
 
@@ -39,9 +42,12 @@ class DivergenceError(Error):
 
 class Trainer:
     """The step works on its own copy of the variables. The model and the checkpoint only ever
-    receive whole steps with finite weights."""
+    receive whole steps with finite weights.
 
-    def __init__(self, plan: Plan) -> None:
+    A file that is already at the output is set aside, and only a run that finishes gives it up.
+    With `keeps_earlier`, not even that one does."""
+
+    def __init__(self, plan: Plan, keeps_earlier: bool = False) -> None:
         self.plan, model = plan, plan.model
         earlier, model._steps = model._steps, {}
         pass_ = train_step_pass(plan.settings, plan.data, plan.batch_size)
@@ -61,6 +67,9 @@ class Trainer:
         self.order = RowOrder(plan.data.row_count, plan.shuffle_seed)
         self.step, self.position = plan.start.step, plan.start.position
         self.saved_step: int | None = None
+        self.keeps_earlier = keeps_earlier
+        self.earlier: Path | None = None
+        """Where the file that was at the output now is."""
         self._saved_at, self._steps_a_call = time.monotonic(), 1
         self._losses: list[Array] = []
 
@@ -88,7 +97,12 @@ class Trainer:
         except StepError as error:
             self._keep_after(error)
             raise
-        self._save()
+        self._save(may_replace=not self.keeps_earlier)
+        if self.earlier and self.earlier.exists() and self.plan.output:
+            is_same = filecmp.cmp(self.earlier, self.plan.output, shallow=False)
+            if is_same or not self.keeps_earlier:
+                self.earlier.unlink()
+                self.earlier = None
 
     def _advance(self, limit: int) -> None:
         plan, every = self.plan, self.plan.settings.checkpoint_every
@@ -150,19 +164,23 @@ class Trainer:
             return self.step % every == 0
         return time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS
 
-    def _save(self) -> None:
+    def _save(self, may_replace: bool = False) -> None:
         plan, weights = self.plan, self._publish()
         if plan.output is not None and plan.model._progress and self.saved_step != self.step:
             with _interrupts_deferred():
+                if self._is_output_taken() and not may_replace:
+                    self.earlier = keep_copy(plan.output)
                 save_checkpoint(plan.output, weights, plan.model._progress, plan.settings)
                 self.saved_step, self._saved_at = self.step, time.monotonic()
 
+    def _is_output_taken(self) -> bool:
+        """Whether the output holds something that is not this run's."""
+        output, is_ours = self.plan.output, self.saved_step is not None or self.plan.resumes_output
+        return output is not None and not is_ours and os.path.isfile(output)
+
     def _keep_after(self, error: StepError) -> None:
         """Keeps the last whole step, but not at the cost of another run's file."""
-        output = self.plan.output
-        is_ours = self.saved_step is not None or self.plan.resumes_output
-        is_free = output is not None and (is_ours or not os.path.exists(output))
-        if is_free and self.step > self.plan.start.step:
+        if not self._is_output_taken() and self.step > self.plan.start.step:
             self._save()
         else:
             self._publish()

@@ -16,6 +16,7 @@ from irc.passes.graph.call_graph import (
     check_expansion,
     copy_function,
     drop_unused_functions,
+    public_functions,
     set_private,
 )
 from irc.passes.graph.infer_shapes import infer_function
@@ -30,7 +31,8 @@ from irc.passes.graph.sizes import (
 
 @dataclass(frozen=True)
 class Specialize(Pass, name="specialize"):
-    """Gives the function `func` the input `types`, such as `64x784xf32,64xi32`.
+    """Gives the function `func` the input `types`, such as `64x784xf32,64xi32`. Without
+    `types`, each function keeps its own, and hands them on to its callees.
 
     func.func @f(%x: tensor<?xf32, "n">) {
       %i = graph.iota {shape = [#irc.size<2 * n>]}
@@ -45,8 +47,12 @@ class Specialize(Pass, name="specialize"):
     types: tuple[str, ...] = ()
 
     def run(self, module: Module) -> None:
-        types = [parse_type(f"tensor<{each}>") for each in self.types]
-        specialize(module, entry_function(module, self.func or None), types)
+        if self.types:
+            types = [parse_type(f"tensor<{each}>") for each in self.types]
+            specialize(module, entry_function(module, self.func or None), types)
+            return
+        for each in [module.lookup(self.func, Function)] if self.func else public_functions(module):
+            specialize(module, each, [port.type for port in each.input_ports])
 
 
 def specialize(module: Module, function: Function, types: Sequence[Type]) -> None:
