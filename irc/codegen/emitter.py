@@ -38,6 +38,7 @@ class _Emitter:
         self.lines: list[str] = []
         self.indent = ""
         self.in_task = False
+        self.result_buffers: set[Value] = set()
 
     # Text.
 
@@ -69,7 +70,9 @@ class _Emitter:
     def declarator(self, value: Value, name: str) -> str:
         if not isinstance(value.type, MemRefType):
             return f"{self.c.type(value.type)} {name}"
-        return f"{'' if _is_writable(value) else 'const '}{self.c.type(value.type)} *{name}"
+        buffer = loop.underlying_buffer(value)
+        is_writable = buffer in self.result_buffers or isinstance(buffer.op, loop.Alloc)
+        return f"{'' if is_writable else 'const '}{self.c.type(value.type)} *{name}"
 
     def define(self, value: Value, expression: str, qualifier: str = "const ") -> None:
         qualifier = "" if isinstance(value.type, MemRefType) else qualifier
@@ -85,6 +88,7 @@ class _Emitter:
             self.function_names[helper] = self.namespace.fresh(helper.sym_name)
         self.helpers(function, set())
         pairs = list(zip(function.parameters, function.parameter_attributes, strict=True))
+        self.result_buffers = {value for value, attributes in pairs if RESULT in attributes}
         with self.definition(self.source.rest):
             self.line(comment(f"@{function.sym_name}"))
             with self.block(f"int {ENTRY}(irc_call *call, void *const *buffers)"):
@@ -120,7 +124,9 @@ class _Emitter:
         key = self.namespace.anonymous(parameters + written[0])
         if key not in self.block_names:
             self.block_names[key] = f"block_{len(self.block_names)}"
-            head = f"BLOCK void {self.block_names[key]}({parameters})"
+            head = (
+                f"BLOCK {'INTERLEAVED ' * op.interleave}void {self.block_names[key]}({parameters})"
+            )
             self.source.blocks[head] = "\n".join([*_heading(op), f"{head} {written[0]}"])
         self.line(f"{self.block_names[key]}({', '.join(name for name, _ in variables)});")
 
@@ -253,14 +259,6 @@ class _Emitter:
             case _:
                 expression = c.of(op)
                 self.define(op.result, expression)
-
-
-def _is_writable(buffer: Value) -> bool:
-    buffer = loop.underlying_buffer(buffer)
-    function = buffer.region.op
-    if buffer.op or not isinstance(function, Function):
-        return isinstance(buffer.op, loop.Alloc)
-    return RESULT in function.parameter_attributes[function.parameters.index(buffer)]
 
 
 def _heading(op: Op) -> list[str]:

@@ -17,6 +17,13 @@ typedef double f64;
 #define EACH_LANE(N) _Pragma("GCC unroll 64") for (int lane = 0; lane < (N); lane++)
 #define BITCAST(T, x) (((union { __typeof__(x) from; T to; }){x}).to)
 
+// Before version 12, this attribute would also undo GCC's other options.
+#if __GNUC__ >= 12 && !defined __clang__
+#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure")))
+#else
+#define INTERLEAVED
+#endif
+
 #ifdef __clang__
 #define SHUFFLE(MASK, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
@@ -25,7 +32,9 @@ typedef double f64;
 
 INLINE i64 min_index(i64 a, i64 b) { return a < b ? a : b; }
 INLINE i64 max_index(i64 a, i64 b) { return a > b ? a : b; }
-INLINE i64 floor_div(i64 a, i64 b) { return b ? a / b - (a % b && (a < 0) != (b < 0)) : 0; }
+INLINE i64 floor_div(i64 a, i64 b) {  // Dividing by 0, or the lowest integer by -1, would trap.
+  return b == 0 || b == -1 ? a * b : a / b - (a % b && (a < 0) != (b < 0));
+}
 INLINE i64 floor_mod(i64 a, i64 b) { return b ? a - floor_div(a, b) * b : 0; }
 
 // Only the first failure counts, whichever thread it is on.

@@ -84,10 +84,7 @@ def _toolchain(cc: str) -> Toolchain:
         command.append("-mtune=generic")
     if not any(word.startswith(("-march=", "-mcpu=")) for word in command):
         command.append("-march=native" if is_x86 else "-mcpu=native")
-    macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "")
-    if "__clang__" not in macros:
-        command += ["-fschedule-insns", "-fsched-pressure"]  # Interleaves independent chains.
-    return Toolchain(tuple(command), macros)
+    return Toolchain(tuple(command), _run([*command, "-dM", "-E", "-x", "c", "-"], ""))
 
 
 def host_target() -> Target:

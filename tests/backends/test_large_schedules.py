@@ -62,6 +62,15 @@ def test_transposed_and_constant_operands_are_packed():
     )
 
 
+@pytest.mark.parametrize(
+    "shapes",
+    [[(700, 512), (700, 250)], [(1100, 3), (1100, 601)], [(5003, 40), (5003, 50)]],
+    ids=["conflicting rows", "few uses", "long panels"],
+)
+def test_products_that_walk_down_columns(shapes):
+    assert_back_ends_agree(lambda a, b: [a.T @ b, a.T + 1], *(normal(*each) for each in shapes))
+
+
 def test_long_sums_do_not_stall():
     mean = irc.jit(lambda x: irc.mean(x, axis=0))(np.ones((2**25, 2), np.float32))
     assert np.asarray(mean).tolist() == [1, 1]

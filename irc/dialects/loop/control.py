@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from irc.dialects.constant import Data
 from irc.dialects.func import Function
+from irc.dialects.loop.memory import Alloc, Check
 from irc.ir import Op, Value
-from irc.ir.declaration import POSITIVE, SYMBOL, Attribute, Body, Operand, Operands, optional
+from irc.ir.declaration import BOOL, POSITIVE, SYMBOL, Attribute, Body, Operand, Operands, optional
 from irc.ir.expr import UNBOUNDED, Bounds, bounds
 from irc.ir.module import module_of
 from irc.ir.printer import Printer
@@ -135,10 +137,14 @@ class Parallel(Counted, name="loop.parallel"):
 
 
 class Block(Op, name="loop.block"):
-    """Code that becomes a C function of its own. Blocks that are alike are compiled only once."""
+    """Code that becomes a C function of its own. Blocks that are alike are compiled only once.
 
+    `interleave` asks the C compiler to overlap independent chains, which takes spare registers.
+    """
+
+    interleave = Attribute(BOOL, False)
     body = Body()
-    grammar = '"loop.block" region'
+    grammar = '"loop.block" ["with" dictionary] region'
 
     def argument_types(self, region: int) -> list[Type]:
         return []
@@ -149,10 +155,11 @@ class Block(Op, name="loop.block"):
 
     @classmethod
     def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
-        syntax.regions = list(children)
+        syntax.attributes, syntax.regions = children[0] or {}, [children[1]]
 
     def print(self, printer: Printer) -> None:
         printer.write(self.name)
+        printer.attributes(self, prefix=" with")
         printer.region(self.body)
 
 
@@ -225,3 +232,6 @@ class Call(Op, name="loop.call"):
             1
         ]:
             self.fail(f"needs @{self.callee} to be private, and to return one scalar or vector")
+        for op in self.function.body.walk():
+            if isinstance(op, Alloc | Block | Check | Data | Parallel):
+                op.fail(f"cannot be in @{self.callee}, since '{self.name}' is for arithmetic alone")

@@ -54,6 +54,8 @@ class Workload:
     vector_axis: int | None
     lanes: int
     unrollable: tuple[int, ...]
+    square: int | None
+    """An axis that has to be as long as a vector in the tile, for a load to be transposed."""
     levels: tuple[Level, ...]
     fixed_cycles: float
     target: Target
@@ -90,6 +92,9 @@ def ranked_tiles(load: Workload) -> list[tuple[float, tuple[int, ...]]]:
 
 
 def _candidates(load: Workload) -> Iterator[Units]:
+    if load.square is not None and load.vector_axis is not None:
+        yield ((load.square, load.lanes), (load.vector_axis, max(16 // load.lanes, 1)))
+        return
     yield ()
     if len(load.levels) == 1:
         if load.vector_axis is not None:

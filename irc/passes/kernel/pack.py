@@ -11,18 +11,20 @@ import numpy as np
 
 from irc.dialects import kernel
 from irc.dialects.constant import TensorConstant, constant
-from irc.ir import Module, Pass, Value, builder
+from irc.ir import Module, Op, Pass, Value, builder
 from irc.ir.expr import Size, evaluate, minimum, stride, variable
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import Dependence, extent, footprint, keeps_order, nests_around
-from irc.passes.kernel.axes import divisions
+from irc.passes.kernel.axes import divisions, reorder_axes
 from irc.passes.kernel.building import address
+from irc.passes.kernel.parallelize import enclose
 from irc.passes.kernel.workload import can_pack, can_pack_ahead, loop_around_only
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 _USES_TO_REPAY_COPY = 8
+_CONFLICTING_BYTES = 512
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,39 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         ):
             load.pack = True
     if wants_panels:
+        for load in op.loads:
+            _pack_scalars(load, op, vector_axis, dependence, target)
         order = op.order or range(len(op.axes))
         op.order = tuple(sorted(order, key=lambda axis: op.axes[axis] not in outer))
+
+
+def _pack_scalars(
+    load: kernel.Load,
+    op: kernel.Generic,
+    vector_axis: Value,
+    dependence: Dependence,
+    target: Target,
+) -> None:
+    """For the other operand, if its rows all fall in a few sets of the cache."""
+    tiles, reduce = op.region.op, load.region.op
+    if not (isinstance(tiles, kernel.Tiles) and isinstance(reduce, kernel.Reduce) and op.tile):
+        return
+    row_bytes = (stride(load.address, reduce.axes[-1]) or 0) * load.result.element.bytes
+    uses = extent(vector_axis) // op.tile[op.axes.index(vector_axis)]
+    is_ready = load.tensor.region is not tiles.body and vector_axis not in dependence[load]
+    is_large = footprint(load, dependence[load]) > 2 * target.l2_bytes
+    is_conflicting = row_bytes and row_bytes % _CONFLICTING_BYTES == 0
+    if not (is_ready and is_large and is_conflicting and uses >= _USES_TO_REPAY_COPY):
+        return
+    for axis, width in zip(op.axes, op.tile, strict=True):
+        is_along = stride(load.address, axis) == 1 and 1 < width < extent(axis)
+        if is_along and can_pack(load, axis, dependence):
+            if copy := _pack_whole(load, axis, width, 1 << (width - 1).bit_length(), tiles):
+                # It goes through the operand row by row, and threads share the rows.
+                last = len(copy.axes) - 1
+                reorder_axes(copy, [*range(1, last), 0, last])
+                tiles.region.insert(enclose([copy], copy.extents[0]), tiles)
+            return
 
 
 def _share(op: kernel.Generic, axis: Value) -> int:
@@ -84,7 +117,9 @@ def _share(op: kernel.Generic, axis: Value) -> int:
     return extent(axis)
 
 
-def _pack_whole(load: kernel.Load, vector_axis: Value, width: int, lanes: int) -> None:
+def _pack_whole(
+    load: kernel.Load, vector_axis: Value, width: int, lanes: int, before: Op | None = None
+) -> kernel.Generic | None:
     axes = [axis for nest in nests_around(load)[::-1] for axis in nest.axes]
     others = [axis for axis in axes if axis is not vector_axis and stride(load.address, axis)]
     shape = [-(-extent(vector_axis) // width), *map(extent, others), width]
@@ -101,7 +136,7 @@ def _pack_whole(load: kernel.Load, vector_axis: Value, width: int, lanes: int) -
         with builder.after(source.op):
             packed = constant(source.op.dense.array.reshape(-1)[positions])
     else:
-        with builder.before(loop_around_only(load) or load, load.location):
+        with builder.before(before or loop_around_only(load) or load, load.location):
             (packed,) = building.tabulate(
                 [TensorType(shape, source.element)],
                 lambda point: [building.load(source, old_position(point, minimum))],
@@ -112,3 +147,4 @@ def _pack_whole(load: kernel.Load, vector_axis: Value, width: int, lanes: int) -
     point: list[Size] = [along // width, *map(variable, others), along % width]
     load.set_operands([packed.named(f"{source.name or 'operand'}_packed"), *load.operands[1:]])
     load.set_indices(address(shape, point))
+    return packed.op if isinstance(packed.op, kernel.Generic) else None

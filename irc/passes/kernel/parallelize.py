@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from irc.dialects import kernel
 from irc.dialects.constant import ConstantOp
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
-from irc.ir.expr import bounds, stride, variable
 from irc.passes.kernel.analysis import (
-    accessed_tensors,
-    extent,
     is_free,
+    stays_in_row,
     store_of,
     tensor_regions,
     work,
@@ -95,9 +93,10 @@ class _Grouping:
         rows = self.rows.get(first, 0), self.rows.get(second, 0)
         if not all(rows) or math.gcd(*rows) < FEWEST_ROWS:
             return False
-        accesses = [*tensor.uses, *([store_of(tensor)] if tensor.op in (first, second) else [])]
-        holders = ((access, access.ancestor_in(self.region)) for access in accesses)
-        return all(_stays_in_row(access, op) for access, op in holders if op in (first, second))
+        inside = (each for op in (first, second) for each in op.walk())
+        accesses = [x for x in inside if isinstance(x, kernel.Access) and tensor in x.operands]
+        accesses += [store_of(tensor)] if tensor.op in (first, second) else []
+        return all(map(stays_in_row, accesses))
 
     def levels(self) -> list[list[Op]]:
         """The ops in rounds, each of which needs the earlier ones to have finished."""
@@ -153,12 +152,11 @@ class _Grouping:
 
     def schedule(self, ops: list[Op]) -> list[_Group | Op]:
         """One round. Small kernels come first, where they may join those of the last round."""
-        parts = sorted(
-            self.components(ops), key=lambda p: -sum(self.work.get(op, math.inf) for op in p)
-        )
+        parts = self.components(ops)
+        parts.sort(key=lambda part: sum(self.work.get(op, math.inf) for op in part))
         items: list[_Group | Op] = []
         hosts: dict[int, _Group] = {}
-        for part in parts:
+        for part in reversed(parts):
             if part[0] not in self.work:
                 items[:0] = part
                 continue
@@ -178,7 +176,9 @@ class _Grouping:
 
         def emit(item: _Group | Op) -> None:
             if isinstance(item, Op) or item.kernels:
-                self.region.insert(item if isinstance(item, Op) else _enclose(item), end)
+                self.region.insert(
+                    item if isinstance(item, Op) else enclose(item.kernels, item.rows), end
+                )
 
         for ops in self.levels():
             for item in self.schedule(ops):
@@ -197,25 +197,17 @@ def _is_instant(op: Op) -> bool:
     return isinstance(op, kernel.Empty | ConstantOp)
 
 
-def _stays_in_row(access: Op, op: Op | None) -> bool:
-    """Whether each index of the kernel's first axis reaches only its own share of the tensor."""
-    assert isinstance(access, kernel.Access) and isinstance(op, kernel.Generic)
-    row, count = op.axes[0], accessed_tensors(access)[0].shaped.count
-    step = stride(access.address, row) or 0
-    low, high = bounds(access.address - variable(row) * step)
-    return step * extent(row) == count and low >= 0 and high < step
-
-
-def _enclose(group: _Group) -> kernel.Tiles:
+def enclose(kernels: list[kernel.Generic], rows: int) -> kernel.Tiles:
+    """Moves the kernels into a detached `kernel.tiles`; with 0 `rows`, for one thread."""
     body = Region()
-    tiles = kernel.Tiles((), {"rows": group.rows} if group.rows else {}, [body])
-    tiles.location = group.kernels[0].location
-    for op in group.kernels:
+    tiles = kernel.Tiles((), {"rows": rows} if rows else {}, [body])
+    tiles.location = kernels[0].location
+    for op in kernels:
         body.insert(op)
-        if group.rows and op.extents[0] != group.rows:
-            split_axis(op, 0, op.extents[0] // group.rows)
+        if rows and op.extents[0] != rows:
+            split_axis(op, 0, op.extents[0] // rows)
     escaping = []
-    for value in (result for op in group.kernels for result in op.results):
+    for value in (result for op in kernels for result in op.results):
         if outside := [user for user in value.uses if not user.ancestor_in(body)]:
             escaping.append(value)
             result = tiles.add_result(value.type, value.name)

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 from irc.dialects import kernel
+from irc.dialects.constant import ConstantOp
 from irc.dialects.func import function_of
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.expr import Size, bounds, stride, variable
@@ -15,6 +16,7 @@ from irc.passes.kernel import building
 from irc.passes.kernel.analysis import is_free, tensor_regions
 from irc.passes.kernel.axes import normalize
 from irc.passes.kernel.building import BodyCopier, Point, address, load
+from irc.passes.kernel.workload import is_fused_multiply
 from irc.target import CACHE_LINE
 
 LONGEST_SUM = 8192
@@ -23,6 +25,8 @@ SHORTEST_CHUNK = 512
 CHUNKS_FOR_THREADS = 16
 MAX_PARTIALS = 1 << 17
 LARGE_PARAMETER = 1 << 14
+LARGE_OPERAND, WIDE_ROW, FEW_USES = 1 << 19, 256, 16
+LONGEST_PANEL = 1024
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,21 @@ def _reads_updated_rows(reduce: kernel.Reduce) -> bool:
     return False
 
 
+def _chunks_for_caches(op: kernel.Generic, reduce: kernel.Reduce) -> int:
+    """For a product that walks down the columns of a large operand."""
+    length, outputs = math.prod(reduce.extents), math.prod(op.extents)
+    for each in reduce.body if is_fused_multiply(reduce) else ():
+        if isinstance(each, kernel.Load) and not isinstance(each.tensor.op, ConstantOp):
+            count = math.prod(each.tensor.shaped.static_shape)
+            uses, row = length * outputs // count, stride(each.address, reduce.axes[-1]) or 0
+            if count >= LARGE_OPERAND and row >= WIDE_ROW and uses <= FEW_USES:
+                # Too few to repay packing: take so few rows that each is a stream.
+                return length // max(2 * FEW_USES, 8 * uses)
+            if length > 4 * LONGEST_PANEL and row > 1 and uses > FEW_USES:
+                return min(length // LONGEST_PANEL, 32 * MAX_PARTIALS // outputs)
+    return 1
+
+
 def _chunk_count(op: kernel.Generic, reduce: kernel.Reduce) -> int:
     length, outputs = math.prod(reduce.extents), math.prod(op.extents)
     chunks = 1
@@ -93,6 +112,7 @@ def _chunk_count(op: kernel.Generic, reduce: kernel.Reduce) -> int:
         # The partial sums must stay smaller than the parameter.
         most = length * op.extents[-1] // (2 * outputs)
         chunks = next((n for n in (16, 8, 4) if n <= most), 1)
+    chunks = max(chunks, _chunks_for_caches(op, reduce))
     if length > LONGEST_SUM and reduce.combine == "add" and reduce.result.element.is_float:
         chunks = max(chunks, -(-length // LONGEST_SUM))
     return chunks
@@ -113,7 +133,8 @@ def _split(op: kernel.Generic, reduce: kernel.Reduce, rows: int) -> kernel.Gener
     """Returns the new kernel, which reduces the chunks."""
     (total, *inner), ops = reduce.extents, list(op.body)
     chunks, rest = divmod(total, rows)
-    place = 0 if _is_outermost(op, reduce) or _reads_updated_rows(reduce) else len(op.axes)
+    is_product = is_fused_multiply(reduce) and len(op.axes) > 1
+    place = 0 if is_product or _is_outermost(op, reduce) else len(op.axes)
     sizes = [*op.sizes[:place], chunks, *op.sizes[place:]]
 
     def partial_totals(point: Point) -> list[Value]:

@@ -24,6 +24,9 @@ from irc.passes.kernel.analysis import (
 from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
 from irc.target import Target
 
+TRANSPOSING = 3
+"""Instructions for each vector of a square that is transposed in registers."""
+
 
 def is_fused_multiply(op: kernel.Reduce) -> bool:
     """Whether the reduction sums products, and so takes one `fma` for each."""
@@ -69,6 +72,7 @@ class Vectorized:
         self.lanes = self.lanes_along(op, axis) if axis else 1
         self.reduction_axes: dict[kernel.Reduce, Value] = {}
         self._packing_cycles = 0.0
+        self._square: Value | None = None
         self._levels: list[Level] = []
         self._add_level(op, 1, axis, self.lanes)
 
@@ -81,6 +85,7 @@ class Vectorized:
             op.axes.index(self.axis) if self.axis else None,
             self.lanes,
             tuple(map(op.axes.index, free)),
+            op.axes.index(self._square) if self._square else None,
             tuple(self._levels),
             self._packing_cycles,
             self.target,
@@ -96,6 +101,18 @@ class Vectorized:
             return 1
         step, used = lane_step(access, axis, self.dependence), min(lanes, extent(axis))
         return 1 if step == 1 else used * (1.5 if step else 3)
+
+    def _can_transpose(self, load: kernel.Access) -> bool:
+        """Also books the axis along which it is contiguous."""
+        op = self.op
+        if any(each.regions for each in op.body) or not isinstance(load, kernel.Load):
+            return False
+        if self.axis and lane_step(load, self.axis, self.dependence) and not keeps_order(op):
+            for axis in [self._square] if self._square else op.axes:
+                if lane_step(load, axis, self.dependence) == 1 and extent(axis) >= self.lanes:
+                    self._square = axis
+                    return True
+        return False
 
     def _best_reduction_axis(self, reduce: kernel.Reduce) -> Value | None:
         def cycles(axis: Value | None) -> float:
@@ -134,6 +151,8 @@ class Vectorized:
                     if not can_pack_ahead(op):
                         self._packing_cycles += point_count(self.dependence[op]) / lanes * cost / 2
                     cost = 1
+                elif cost > TRANSPOSING and self._can_transpose(op):
+                    cost = TRANSPOSING
                 loads[axes] += cost * (2 if isinstance(op, kernel.Store) else 1)
                 width = lanes if axis in self.dependence[op] else 1
                 moved[axes] += width * accessed_tensors(op)[0].element.bytes

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from irc.dialects import loop
 from irc.dialects.constant import constant_like
 from irc.dialects.elementwise import astype, bitcast
 from irc.dialects.functions import equal, isnan, not_equal, where
 from irc.ir import Value
-from irc.ir.types import ScalarType, bf16, f32, i1, ui16, ui32
+from irc.ir.types import ScalarType, VectorType, bf16, f32, i1, i32, ui16, ui32
 
 
 def expand_conversion(x: Value, to: ScalarType) -> Value | None:
@@ -26,6 +27,10 @@ def expand_conversion(x: Value, to: ScalarType) -> Value | None:
         return not_equal(x, 0)
     if source is i1:
         return where(x, constant_like(1, x.type.with_element(to)), 0)
+    if source.bits < 32 <= to.bits and isinstance(x.type, VectorType):
+        # GCC makes one instruction of this, and twenty of converting the whole vector.
+        lanes = (loop.Extract.emit(x, lane=lane) for lane in range(x.type.lanes))
+        return astype(loop.Vector.emit(*(astype(lane, i32) for lane in lanes)), to)
     return _saturate(x, to) if source.is_float and to.is_integer else None
 
 

@@ -68,7 +68,8 @@ def build_loops(
         elif rest and not fills:
             enter(whole, rest)
 
-    block = loop.Block.create(regions=[Region()], types=[])
+    is_stream = not any(each.regions for each in op.body) and widths != lanes
+    block = loop.Block.create(regions=[Region()], types=[], interleave=is_stream)
     with builder.at_end(block.body, op.location):
         tile = RegisterTile(storage, dependence, {}, vector_axis, op.lanes)
         nest(tile, [op.axes[axis] for axis in op.order or range(len(op.axes))])
