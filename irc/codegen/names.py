@@ -30,6 +30,8 @@ class Namespace:
         if stem[0].isdigit() or _RESERVED.fullmatch(stem):
             stem = f"v_{stem}_"
         name = stem
+        if _RESERVED.fullmatch(f"{stem}_1"):  # `W` is free, but `W_1` could be a macro.
+            stem = f"v_{stem}"
         while name in self._taken or _RESERVED.fullmatch(name):
             self._counters[stem] = self._counters.get(stem, 0) + 1
             name = f"{stem}{'' if stem == 'v' else '_'}{self._counters[stem]}"
