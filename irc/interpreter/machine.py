@@ -103,8 +103,8 @@ class Interpreter:
         def value_of(leaf: int | str) -> Any:
             if isinstance(leaf, str):
                 op.fail(f"needs the size '{leaf}'; give the inputs with --input")
-            array = self.values[variables[leaf]]
-            return array.astype(np.int64, copy=False) if array.ndim else int(array)
+            array = self.values[variables[leaf]].astype(np.int64, copy=False)
+            return array if array.ndim else int(array)
 
         expressions: Sequence[Size] = op.attributes["index"].expressions
         return [evaluate(each, value_of, _INDEX_FUNCTIONS) for each in expressions]

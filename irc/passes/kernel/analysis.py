@@ -10,7 +10,7 @@ from irc.dialects.constant import ConstantOp
 from irc.dialects.elementwise import FunctionOp
 from irc.dialects.func import Function
 from irc.ir import Module, Op, Region, Value
-from irc.ir.expr import Expr, Size, bounds, leaves, variable
+from irc.ir.expr import Expr, Size, bounds, leaves, stride, variable
 
 Axes = frozenset[Value]
 
@@ -165,6 +165,14 @@ def keeps_order(op: kernel.Generic) -> bool:
 
 def accessed_tensors(access: kernel.Access) -> tuple[Value, ...]:
     return access.destinations if isinstance(access, kernel.Store) else access.operands[:1]
+
+
+def stays_in_row(access: kernel.Access) -> bool:
+    """Whether each index of the kernel's first axis reaches only its own share of the tensor."""
+    row, count = nests_around(access)[-1].axes[0], accessed_tensors(access)[0].shaped.count
+    step = stride(access.address, row) or 0
+    low, high = bounds(access.address - variable(row) * step)
+    return step * extent(row) == count and low >= 0 and high < step
 
 
 def footprint(access: kernel.Access, axes: Iterable[Value]) -> int:

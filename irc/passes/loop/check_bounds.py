@@ -40,6 +40,8 @@ def _check_function(function: Function) -> None:
             with builder.before(op):
                 _check(op)
         elif isinstance(op, loop.Alloc):
+            if not op.result.shaped.is_static:
+                op.fail(f"needs the sizes of {op.result.type} to be known")
             with builder.after(op):
                 _zero(op.result)
     assert function.body.first

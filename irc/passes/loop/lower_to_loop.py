@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,14 +16,15 @@ from irc.ir import Error, Module, Op, Pass, Region, Value, builder
 from irc.ir.attributes import UNIT
 from irc.ir.expr import Size
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import MemRefType, ScalarType, TensorType
+from irc.ir.types import MemRefType, TensorType, Type
 from irc.passes.graph.lift_variables import LiftVariables
-from irc.passes.kernel.analysis import flops
+from irc.passes.kernel.analysis import flops, stays_in_row, store_of
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import Origins, overwritten
-from irc.passes.loop.building import Storage, allocate, parallel, view
+from irc.passes.loop.building import Storage, allocate, for_range, parallel, view
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.kernel_loops import RowRange, build_loops
+from irc.passes.loop.schedule_checks import check_lanes, check_rows
 from irc.passes.loop.sequences import build_check, build_cumulative, build_sort
 
 
@@ -69,6 +71,11 @@ class _Lowering:
             if not port.type.is_static:
                 message = f"the sizes of {port.type} must be known; give the inputs with --input"
                 raise Error(message, old.location)
+        types = old.function_type.inputs + old.function_type.results
+        if not old.works_on_buffers and not all(isinstance(t, TensorType) for t in types):
+            old.fail(
+                "mixes tensors with buffers or scalars; put the loops in a function of their own"
+            )
         new = Function.empty(old.sym_name, old.location)
         new.attributes |= {
             k: v for k, v in old.attributes.items() if "." in k or k == "sym_visibility"
@@ -99,9 +106,8 @@ class _Lowering:
         for value, port in zip(inputs, old.input_ports, strict=True):
             buffer = parameter(port, port.attributes)
             self.storage[value] = flat(buffer)
-            self.values[value] = (
-                flat(buffer).load(0) if isinstance(value.type, ScalarType) else buffer
-            )
+            if old.works_on_buffers:
+                self.values[value] = _read(buffer, value.type)
         buffers = [parameter(port, {**port.attributes, RESULT: UNIT}) for port in old.output_ports]
         homes = []
         for buffer, port in zip(buffers, old.output_ports, strict=True):
@@ -127,14 +133,19 @@ class _Lowering:
             if is_wrong and isinstance(value.type, TensorType):
                 assert region.last
                 region.last.fail(f"needs {value} in another buffer; --place-results sees to that")
+        buffers = {home.buffer for home in homes}
+        writable = {
+            x for x in region.arguments if x in self.storage and self.storage[x].buffer in buffers
+        }
         for op in region:
             with builder.located(op.location):
                 self.check_intact(op)
+                self.check_owned(op, writable)
                 if not op.is_terminator:
                     self.op(op)
         for value, home in zip(region.yielded, homes, strict=False):
-            if isinstance(value.type, ScalarType):
-                home.store(self.values[value], 0)
+            if not isinstance(value.type, TensorType):
+                _write(self.values[value], home)
 
     def check_intact(self, op: Op) -> None:
         """Hand-written schedules could read a tensor after its buffer has been reused."""
@@ -144,6 +155,15 @@ class _Lowering:
                     each.fail(f"reads {value} after it was overwritten")
             self.current.update((self.origins[new], new) for new in overwritten(each))
         self.current.update((self.origins[new], new) for new in overwritten(op))
+
+    def check_owned(self, op: Op, writable: set[Value]) -> None:
+        """They could also overwrite an argument, a constant, or what is outside their loop."""
+        for each in op.kernels if isinstance(op, kernel.Tiles) else [op]:
+            for old in overwritten(each).values():
+                origin = self.origins[old]
+                is_local = origin.op and origin.op.ancestor_in(op.region)
+                if not (origin in writable or is_local) or isinstance(origin.op, TensorConstant):
+                    each.fail(f"would overwrite {origin}; store into a copy of it")
 
     def place(self, value: Value) -> Storage:
         """The value's storage, which is allocated here if it is the first to live in it."""
@@ -189,25 +209,32 @@ class _Lowering:
     def generic(self, op: kernel.Generic, rows: RowRange | None) -> None:
         for result in op.results:
             self.place(result)
+        check_lanes(op)
         build_loops(op, self.storage, rows)
 
     def tiles(self, op: kernel.Tiles) -> None:
         for result in op.results:
             self.place(result)
-        count = -(-op.rows // op.step) if op.rows else 1
-        most = min(op.most or count * op.step, count * op.step)
+        # Until --tile has chosen a step, it may be less than a vector.
+        step = math.lcm(op.step, *(each.lanes for each in op.kernels if each.vector_axis == 0))
+        count = -(-op.rows // step) if op.rows else 1
+        most = min(-(-op.most // step), count) if op.most else count
+        if count > 1:
+            check_rows(op)
 
         def body(begin: Size, end: Size) -> None:
             for each in op.kernels:
                 # What never leaves the loop only needs room for one range of rows.
                 for result in each.results:
-                    if op.rows and count > 1 and self.origins[result] not in self.storage:
+                    is_inner = count > 1 and self.origins[result] not in self.storage
+                    if op.rows and is_inner and stays_in_row(store_of(result)):
                         row = result.shaped.count // op.rows
-                        buffer = allocate(min(most, op.rows) * row, result.element, result.name)
-                        self.storage[self.origins[result]] = Storage(buffer, begin * op.step * row)
-                self.generic(each, RowRange(begin, end, op.step, count))
+                        size = min(most * step, op.rows) * row
+                        buffer = allocate(size, result.element, result.name)
+                        self.storage[self.origins[result]] = Storage(buffer, begin * step * row)
+                self.generic(each, RowRange(begin, end, step, count))
 
-        shared = parallel(count, most // op.step if most < count * op.step else None, body)
+        shared = parallel(count, most if most < count else None, body)
         shared.attributes[loop.FLOPS] = sum(map(flops, op.kernels))
 
     def while_loop(self, op: While) -> None:
@@ -237,10 +264,25 @@ class _Lowering:
             if TIED in attributes:
                 op.fail(f"cannot call @{op.callee}, which has a tied result")
             storage = next(buffers if RESULT in attributes else inputs)
-            is_scalar = isinstance(value.type, ScalarType)
-            values[value] = storage.load(0) if is_scalar else view(storage.buffer, value.shape)
+            values[value] = _read(storage.buffer, value.type)
         for inner in callee.body:
             if not inner.is_terminator:
                 builder.insert(inner.clone(values))
         for value, home in zip(callee.returned, results, strict=False):
-            home.store(values[value], 0)
+            _write(values[value], home)
+
+
+def _read(buffer: Value, type_: Type) -> Value:
+    """What a function on buffers gets as a parameter of this type."""
+    if isinstance(type_, MemRefType):
+        return view(buffer, type_.shape)
+    return Storage(view(buffer, [buffer.shaped.count])).load(0, type_)
+
+
+def _write(value: Value, home: Storage) -> None:
+    """Delivers what such a function returns."""
+    if isinstance(value.type, MemRefType):
+        source = Storage(view(value, [value.shaped.count]))
+        for_range(0, value.shaped.count, lambda at, _: home.store(source.load(at), at))
+    else:
+        home.store(value, 0)

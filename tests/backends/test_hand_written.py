@@ -1,0 +1,63 @@
+"""Loops, kernels and orders of passes that a person writes, and the default pipeline does not."""
+
+import numpy as np
+import pytest
+
+import irc
+from irc.codegen.names import Namespace
+from irc.ir import PassManager
+from irc.passes.kernel.parallelize import Parallelize
+from irc.passes.kernel.vectorize import Vectorize
+from irc.passes.loop.lower_to_loop import LowerToLoop
+
+X = np.arange(8, dtype=np.float32)
+
+
+def run(text, backend, *arguments):
+    return irc.compile(irc.parse(text), backend=backend).main(*arguments)
+
+
+def test_vectors_and_buffers_as_parameters_and_results(backend):
+    text = """
+    func.func @main(%x: memref<2x4xf32>, %v: vector<4xf32>) {
+      %row = loop.load %x[1, 0] : vector<4xf32>
+      %sum = loop.add %row, %v
+      return %x, %sum
+    }"""
+    same, total = run(text, backend, X.reshape(2, 4) + 0.5, X[:4])
+    np.testing.assert_array_equal(same, X.reshape(2, 4) + 0.5)
+    np.testing.assert_array_equal(total, [4.5, 6.5, 8.5, 10.5])
+
+
+def test_dividing_an_index_never_traps(backend):
+    text = """
+    func.func @main(%x: memref<8xf32>, %n: i64, %m: i64) {
+      %v = loop.load %x[%n floordiv %m]
+      return %v
+    }"""
+    assert run(text, backend, X, -3, -1) == 3
+    with pytest.raises(irc.Error, match="out of range"):
+        run(text, backend, X, -(2**63), -1)
+
+
+def test_an_unsigned_index_wraps_to_a_signed_one(backend):
+    text = """
+    func.func @main(%x: memref<8xf32>, %n: ui64) {
+      %v = loop.load %x[%n mod 7]
+      return %v
+    }"""
+    assert run(text, backend, X, np.uint64(2**64 - 1)) == 6
+
+
+def test_threads_and_vectors_without_tiles():
+    x = np.arange(100_003, dtype=np.float32)
+    module = irc.trace(lambda x: irc.sqrt(x) + 1, x)
+    PassManager().run(module, [Parallelize(), Vectorize(), LowerToLoop()])
+    np.testing.assert_array_equal(irc.compile(module).main(x), np.sqrt(x) + 1)
+
+
+@pytest.mark.parametrize("name", ["W", "W1", "kernel", "block", "irc", "int", "7", "a.b"])
+def test_many_values_may_share_any_name(name):
+    namespace = Namespace()
+    names = {namespace.fresh(name) for _ in range(3)}
+    assert len(names) == 3 and all(each.isidentifier() for each in names)
