@@ -42,7 +42,7 @@ _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
 # Adding this rounds a small float to an integer, and leaves that in the sum's low bits.
 _ROUNDER = 1.5 * 2**23
-_ONE_BITS, _ROOT_HALF_BITS, _ROUNDER_BITS = 0x3F800000, 0x3F3504F3, 0x4B400000
+_ONE_BITS, _ROOT_HALF_BITS, _EXPONENT_BITS = 0x3F800000, 0x3F3504F3, 0x7F800000
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -52,28 +52,23 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return total
 
 
-def _reduce_exponent(x: Value) -> tuple[Value, Value]:
-    """The integer n and the small r for which exp(x) is 2ⁿ exp(r)."""
-    shifted = fma(x, 1 / math.log(2), _ROUNDER)
-    n = (shifted - _ROUNDER).named("n")
-    r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x)).named("r")
-    return bitcast(shifted, i32) - _ROUNDER_BITS, r
+def _reduce_exponent(x: Value, bias: int = 0) -> tuple[Value, Value]:
+    """For exp(x) = 2ⁿ exp(r) with r small: an integer that ends in n + bias, and r."""
+    shifted = fma(x, 1 / math.log(2), _ROUNDER + bias)
+    n = (shifted - (_ROUNDER + bias)).named("n")
+    return bitcast(shifted, i32), fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x)).named("r")
 
 
 def _power_of_two(n: Value) -> Value:
     return bitcast((n << 23) + _ONE_BITS, f32)
 
 
-def _scaled(x: Value, n: Value) -> Value:
-    """x 2ⁿ, where that is a normal number."""
-    return bitcast(bitcast(x, i32) + (n << 23), f32)
-
-
 def _exp(x: Value) -> Value:
-    n, r = _reduce_exponent(minimum(maximum(x, -104), 89))
-    # In two steps, the scale can reach subnormals and infinity.
-    half = n >> 1
-    return _scaled(_polynomial(r, _EXP), half) * _power_of_two(n - half)
+    # In two factors, each with half of the bias, the scale can reach subnormals and infinity.
+    n, r = _reduce_exponent(minimum(maximum(x, -104), 89), bias=2 * 127)
+    halved = n << 22
+    first = halved & _EXPONENT_BITS
+    return _polynomial(r, _EXP) * bitcast(first, f32) * bitcast(halved + halved - first, f32)
 
 
 def _moderate_expm1(x: Value) -> Value:
