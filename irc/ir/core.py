@@ -168,6 +168,8 @@ class Op:
     is_indexed: ClassVar[bool] = False
     """Whether it has expressions over its last operands, as in `%x[%i + 1]`."""
     short_name: ClassVar[str | None] = None
+    other_name: ClassVar[str | None] = None
+    """What MLIR or the Array API calls it, which is read but never printed."""
     grammar: ClassVar[str | None] = None
     """The right side of a Lark rule, for an op with a special form: see `from_grammar`."""
 

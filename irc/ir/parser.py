@@ -85,7 +85,8 @@ def _lark(special_forms: tuple[tuple[str, str], ...]) -> Lark:
 
 
 def _kind_named(name: str) -> type[Op] | None:
-    return OPS.get(name) or next((op for op in OPS.values() if op.short_name == name), None)
+    others = (op for op in OPS.values() if name in (op.short_name, op.other_name))
+    return OPS.get(name) or next(others, None)
 
 
 class _Reader:

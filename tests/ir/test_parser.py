@@ -143,3 +143,16 @@ def test_damaged_text_gives_a_module_or_a_located_error(dialect):
             assert error.location.line, "".join(damaged)
         else:
             assert str(parse(printed)) == printed
+
+
+@pytest.mark.parametrize(
+    ("habit", "own"),
+    [
+        ("func.call @g(%x) : (tensor<2xf32>) -> tensor<2xf32>", "call @g(%x)"),
+        ("graph.permute_dims %x {axes = [0]}", "graph.transpose %x {permutation = [0]}"),
+    ],
+)
+def test_names_from_mlir_and_the_array_api_are_read(habit, own):
+    callee = "func.func @g(%x: tensor<2xf32>) { return %x }"
+    first, second = (str(parse(callee + function(f"%y = {op}"))) for op in (habit, own))
+    assert first == second

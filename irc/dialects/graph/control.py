@@ -85,6 +85,7 @@ class Call(Invocation, name="graph.call"):
     is called with tensors, and gives its `irc.result` buffers back as tensors."""
 
     short_name = "call"
+    other_name = "func.call"
 
     def infer(self) -> list[Type]:
         return self.callee_result_types()

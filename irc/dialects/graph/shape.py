@@ -182,6 +182,12 @@ class Transpose(Primitive, name="graph.transpose"):
 
     x = Operand()
     permutation = optional(INTS)
+    other_name = "graph.permute_dims"
+
+    @classmethod
+    def desugar(cls, syntax: OpSyntax) -> None:
+        if "axes" in syntax.attributes and "permutation" not in syntax.attributes:
+            syntax.attributes["permutation"] = syntax.attributes.pop("axes")
 
     @property
     def order(self) -> tuple[int, ...]:
