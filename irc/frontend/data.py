@@ -43,7 +43,7 @@ def read_input(
     text: str, parameters: Parameters, folder: Path = Path(), name: str | None = None
 ) -> list[Input]:
     """An archive gives several inputs. Files are sought in `folder`. `name` stands for `name=`."""
-    if match := _LITERAL.fullmatch(text):
+    if match := _LITERAL.fullmatch(re.sub(r"tensor<(.*?)>", r"\1", text)):
         try:
             return [_literal(name or match["name"], match["type"], match["elements"])]
         except Error as error:

@@ -48,6 +48,7 @@ def files(tmp_path, monkeypatch):
     [
         "x.npy y.npy",
         "y=y.npy --input x.npy",
+        "x.npy y=tensor<2xi32>=10,20",
         "named.npz",
         "ordered.npz",
         "named.safetensors",

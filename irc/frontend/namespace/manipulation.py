@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -109,6 +109,8 @@ def split(x: ArrayLike, sections: Any, /, axis: int = 0) -> list[Array]:
         if cuts < 1 or size % cuts != 0:
             fail(f"cannot split axis {axis} of {array.type} into {cuts} equal parts")
         cuts = [size // cuts * each for each in range(1, cuts)]
+    elif not isinstance(cuts, Iterable):
+        fail(f"irc.split needs a number of parts or a list of positions, not {sections!r}")
     return [array[along(position, slice(*ends))] for ends in pairwise([None, *cuts, None])]
 
 
