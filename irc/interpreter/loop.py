@@ -76,6 +76,11 @@ def _parallel(interpreter: Interpreter, op: loop.Parallel) -> None:
         interpreter.run(op.body, map(np.asarray, [begin, min(begin + width, stop)][:count]))
 
 
+@handles(loop.Block)
+def _block(interpreter: Interpreter, op: loop.Block) -> None:
+    interpreter.run(op.body)
+
+
 @handles(loop.If)
 def _if(interpreter: Interpreter, op: loop.If, condition: Array) -> list[Array]:
     if not condition and len(op.regions) == 1:

@@ -9,6 +9,7 @@ from irc.ir import PassManager
 from irc.passes.kernel.parallelize import Parallelize
 from irc.passes.kernel.vectorize import Vectorize
 from irc.passes.loop.lower_to_loop import LowerToLoop
+from irc.passes.pipeline import Compile
 
 X = np.arange(8, dtype=np.float32)
 
@@ -61,3 +62,14 @@ def test_many_values_may_share_any_name(name):
     namespace = Namespace()
     names = {namespace.fresh(name) for _ in range(3)}
     assert len(names) == 3 and all(each.isidentifier() for each in names)
+
+
+def test_the_dump_after_every_pass_runs(backend):
+    def function(x, w):
+        return irc.cumulative_sum(irc.sort(irc.nn.softmax(x @ w)), axis=1)
+
+    x, w = np.sin(np.arange(99, dtype=np.float32)).reshape(9, 11), np.eye(11, dtype=np.float32)
+    module, expected = irc.trace(function, x, w), function(irc.asarray(x), w)
+    for each in Compile().passes():
+        PassManager().run(module, [each])
+        np.testing.assert_allclose(run(str(module), backend, x, w), expected, rtol=1e-5)
