@@ -10,6 +10,7 @@ from irc.passes.kernel.parallelize import Parallelize
 from irc.passes.kernel.vectorize import Vectorize
 from irc.passes.loop.lower_to_loop import LowerToLoop
 from irc.passes.pipeline import Compile
+from irc.runtime import Buffer, build
 
 X = np.arange(8, dtype=np.float32)
 
@@ -73,3 +74,20 @@ def test_the_dump_after_every_pass_runs(backend):
     for each in Compile().passes():
         PassManager().run(module, [each])
         np.testing.assert_allclose(run(str(module), backend, x, w), expected, rtol=1e-5)
+
+
+def test_a_tied_buffer_changes_only_when_the_call_ends(backend):
+    text = """
+    func.func @main(%x: memref<8xf32>, %n: i32, %y: memref<8xf32> {irc.result, irc.tied = 0}) {
+      loop.for %i = 1 to %n {
+        %v = loop.load %x[%i - 1]
+        loop.store %v, %y[%i]
+      }
+      return
+    }"""
+    executable, x = build(irc.parse(text), "main", backend), Buffer.copy_of(X)
+    with pytest.raises(irc.Error, match="out of range"):
+        executable.run([x, Buffer.of(np.array(9, np.int32)), x])
+    np.testing.assert_array_equal(x.array, X)
+    executable.run([x, Buffer.of(np.array(7, np.int32)), x])
+    np.testing.assert_array_equal(x.array, [0, 0, 1, 2, 3, 4, 5, 7])

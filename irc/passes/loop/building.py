@@ -61,6 +61,12 @@ def for_range(
     return [result.named(value.name) for result, value in zip(op.results, initial, strict=True)]
 
 
+def copy_buffer(source: Value, destination: Value) -> None:
+    count = source.shaped.count
+    old, new = (Storage(view(each, [count])) for each in (source, destination))
+    for_range(0, count, lambda position, _: new.store(old.load(position), position))
+
+
 def parallel(count: int, most: int | None, body: Callable[[Size, Size], None]) -> loop.Parallel:
     """`body` takes a range of the `count` steps."""
     region = Region([index, index])

@@ -10,7 +10,7 @@ from irc.dialects.func import RESULT, TIED, Function
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.attributes import UNIT
 from irc.ir.expr import Size, bounds
-from irc.passes.loop.building import Storage, for_range, view
+from irc.passes.loop.building import Storage, copy_buffer, for_range, view
 
 CHECKED = "irc.checked"
 """On a function: its accesses are in range or checked, and it reads nothing that it did not set."""
@@ -51,6 +51,8 @@ def _check_function(function: Function) -> None:
         ):
             if RESULT in attributes and TIED not in attributes:
                 _zero(buffer)
+            elif RESULT in attributes:
+                _write_last(buffer, function)
     function.attributes[CHECKED] = UNIT
 
 
@@ -63,6 +65,16 @@ def _check(op: loop.Access) -> None:
         low, high = bounds(position)
         if low < 0 or high >= bounds(size)[0]:
             loop.Check.create(at=[position], high=size)
+
+
+def _write_last(buffer: Value, function: Function) -> None:
+    """Works on a copy of a tied result, to keep its input intact for loads and failures."""
+    draft = loop.Alloc.emit(types=[buffer.type]).named(buffer.name)
+    buffer.replace_uses(draft)
+    copy_buffer(buffer, draft)
+    assert function.body.last
+    with builder.before(function.body.last):
+        copy_buffer(draft, buffer)
 
 
 def _zero(buffer: Value) -> None:

@@ -21,7 +21,7 @@ from irc.passes.graph.lift_variables import LiftVariables
 from irc.passes.kernel.analysis import flops, stays_in_row, store_of
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import Origins, overwritten
-from irc.passes.loop.building import Storage, allocate, for_range, parallel, view
+from irc.passes.loop.building import Storage, allocate, copy_buffer, parallel, view
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.kernel_loops import RowRange, build_loops
 from irc.passes.loop.schedule_checks import check_lanes, check_rows
@@ -282,7 +282,6 @@ def _read(buffer: Value, type_: Type) -> Value:
 def _write(value: Value, home: Storage) -> None:
     """Delivers what such a function returns."""
     if isinstance(value.type, MemRefType):
-        source = Storage(view(value, [value.shaped.count]))
-        for_range(0, value.shaped.count, lambda at, _: home.store(source.load(at), at))
+        copy_buffer(value, home.buffer)
     else:
         home.store(value, 0)
