@@ -78,8 +78,10 @@ class _Fusion:
                 normalize(op)
         erase_dead(self.region)
 
-    def has_room(self, consumer: Op, producer: Op) -> bool:
+    def has_room(self, consumer: Op, producer: kernel.Generic) -> bool:
         """Also books the room."""
+        if _would_force_copy(consumer, producer):
+            return False
         for op in (consumer, producer):
             if op not in self.op_counts:
                 self.op_counts[op] = sum(map(_is_arithmetic, op.walk()))
@@ -147,6 +149,15 @@ class _Fusion:
 def _is_plain(op: kernel.Generic) -> bool:
     """Whether each point makes one element of each result."""
     return all(map(is_fresh, op.destinations)) and all(map(overwrites_all, op.stores))
+
+
+def _would_force_copy(consumer: Op, producer: kernel.Generic) -> bool:
+    """Whether the producer reads a small part of what the consumer could update in place."""
+    updated = consumer.destinations if isinstance(consumer, kernel.Generic) else []
+    return any(
+        load.tensor in updated and 4 * run_count(load) <= bounds(load.tensor.shaped.count)[0]
+        for load in producer.loads
+    )
 
 
 def _reads_little(op: kernel.Generic) -> bool:
