@@ -91,3 +91,15 @@ def test_a_tied_buffer_changes_only_when_the_call_ends(backend):
     np.testing.assert_array_equal(x.array, X)
     executable.run([x, Buffer.of(np.array(7, np.int32)), x])
     np.testing.assert_array_equal(x.array, [0, 0, 1, 2, 3, 4, 5, 7])
+
+
+def test_an_index_parameter_takes_an_integer(backend):
+    module = irc.parse("""
+    func.func @main(%n: index, %y: memref<4xi64> {irc.result}) {
+      loop.for %i = 0 to %n {
+        %v = loop.index [%i + 1] : i64
+        loop.store %v, %y[%i]
+      }
+      return
+    }""")
+    assert irc.compile(module, backend=backend).main(3).tolist() == [1, 2, 3, 0]

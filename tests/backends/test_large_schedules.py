@@ -74,6 +74,8 @@ def test_products_that_walk_down_columns(shapes):
 def test_long_sums_do_not_stall():
     mean = irc.jit(lambda x: irc.mean(x, axis=0))(np.ones((2**25, 2), np.float32))
     assert np.asarray(mean).tolist() == [1, 1]
+    count = irc.jit(irc.grad(lambda w, ids: irc.sum(w[ids])))
+    assert float(count(irc.zeros(2), np.zeros(2**25, np.int8))[0]) == 2**25
 
 
 @pytest.mark.parametrize("seed", [None, pytest.param(1, marks=pytest.mark.slow)])

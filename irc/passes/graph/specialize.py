@@ -10,7 +10,7 @@ from irc.ir.attributes import SymbolRef
 from irc.ir.diagnostics import plural
 from irc.ir.expr import Size, leaves, variable
 from irc.ir.syntax import parse_type
-from irc.ir.types import DYNAMIC, ShapedType, Type, bind_sizes, compatible, refine
+from irc.ir.types import DYNAMIC, ShapedType, Type, bind_sizes, compatible, i64, index, refine
 from irc.passes.graph.call_graph import (
     calls_in,
     check_expansion,
@@ -125,6 +125,10 @@ def bound_sizes(function: Function, types: Sequence[Type]) -> dict[str, Size]:
     if len(types) != len(ports):
         wanted = plural(len(ports), "argument")
         raise Error(f"@{function.sym_name} takes {wanted}, not {len(types)}", function.location)
+    types = [  # No array holds `index`, so i64 stands in.
+        type_.with_element(index) if (port.type.element, type_.element) == (index, i64) else type_
+        for port, type_ in zip(ports, types, strict=True)
+    ]
     for position, (port, type_) in enumerate(zip(ports, types, strict=True)):
         if not compatible(port.type, type_):
             message = f"@{function.sym_name} needs {port.type} for {_title(port, position)}"

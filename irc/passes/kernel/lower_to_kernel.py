@@ -13,14 +13,15 @@ from irc.dialects.elementwise import OnTensors, astype
 from irc.dialects.func import Function
 from irc.dialects.graph import contraction, control, indexing, reduction, shape
 from irc.ir import Error, Module, Op, Pass, Region, Value, builder
-from irc.ir.expr import Size, maximum, minimum, product
+from irc.ir.expr import Size, bounds, maximum, minimum, product
 from irc.ir.rewriter import Patterns, Replacement, erase_dead
-from irc.ir.types import ScalarType, f32, i32, i64, ui64
+from irc.ir.types import ScalarType, f32, f64, i32, i64, ui64
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import is_permutation
 from irc.passes.kernel.axes import normalize
 from irc.passes.kernel.building import Point, address, as_index, empty, generic, load, store
+from irc.passes.kernel.split_reductions import LONGEST_SUM
 
 LOWERINGS = Patterns()
 lowers = LOWERINGS.on
@@ -241,10 +242,18 @@ def _gather(op: indexing.Gather) -> Replacement:
     return _tabulate(op, element) if op.x.shaped.count else shape.zeros_like(op.result)
 
 
-def _in_f32(op: Op) -> Replacement:
-    """A one-result op on halves, as the same op on f32."""
-    operands = [astype(x, _accumulator(x.element)) for x in op.operands]
+def _widened(op: Op, wide: ScalarType = f32) -> Replacement:
+    """A one-result op on floats, as the same op on wider ones."""
+    operands = [astype(x, wide) if x.element.is_float else x for x in op.operands]
     return astype(type(op).emit(*operands, **op.attributes), op.result.element)
+
+
+def _adds_many(op: indexing.Scatter) -> bool:
+    """Whether so many updates could meet that their sum needs f64. That touches all of the target,
+    so a target larger than its updates puts up with more."""
+    count = bounds(product(op.index_shape))[0]
+    is_dense = bounds(op.updates[0].shaped.count - op.targets[0].shaped.count)[0] >= 0
+    return op.combine == "add" and count > (LONGEST_SUM if is_dense else 128 * LONGEST_SUM)
 
 
 @lowers(indexing.Scatter)
@@ -261,7 +270,9 @@ def _scatter(op: indexing.Scatter) -> Replacement:
         )
 
     if op.combine and op.result.element.is_half:
-        return _in_f32(op)
+        return _widened(op)
+    if op.results[0].element is f32 and _adds_many(op):
+        return _widened(op, f64)
     _check_indices(op)
     is_void = 0 in op.targets[0].shape + op.updates[0].shape
     return op.targets if is_void else generic(op.updates[0].shape, build)
@@ -286,7 +297,7 @@ def _reduce(op: reduction.Reduce) -> Replacement:
         return [new.named(old.name) for new, old in zip(results, op.results, strict=True)]
 
     if op.combine and op.result.element.is_half:
-        return _in_f32(op)
+        return _widened(op)
     return building.tabulate([result.type for result in op.results], totals)
 
 
@@ -325,7 +336,7 @@ def _windows(op: contraction.Windows) -> Replacement:
 @lowers(contraction.OverlapAdd)
 def _overlap_add(op: contraction.OverlapAdd) -> Replacement:
     if op.result.element.is_half:
-        return _in_f32(op)
+        return _widened(op)
     zeros, fresh = shape.zeros_like(op.result), empty(op.result.type)
 
     def build(point: Point) -> None:
