@@ -190,3 +190,11 @@ def test_a_method_can_be_jitted():
             return x * self.factor
 
     assert Model().apply(2) == 6
+
+
+def test_options_alone_give_a_decorator():
+    @irc.jit(static_argnums=1)
+    def power(x, n):
+        return x if n == 1 else x * x
+
+    assert float(power(3.0, 2)) == 9

@@ -34,7 +34,7 @@ _MOST_RECENT = 4
 
 
 def jit(
-    function: Callable[..., Any],
+    function: Callable[..., Any] | None = None,
     donate_argnums: Positions = (),
     static_argnums: Positions = (),
     *,
@@ -44,8 +44,12 @@ def jit(
     """`function`, compiled. Its arguments and results are arrays, numbers and pytrees of them.
 
     Static arguments are any hashable values, and each new one compiles again. The memory of
-    donated arguments may hold the results, so using them after the call raises.
+    donated arguments may hold the results, so using them after the call raises. Without a
+    function, it gives a decorator.
     """
+    if function is None:
+        options: dict[str, Any] = {"static_argnames": static_argnames, "backend": backend}
+        return lambda decorated: jit(decorated, donate_argnums, static_argnums, **options)
     cache = _Cache(function, donate_argnums, static_argnums, static_argnames, backend)
     recent, scope = cache.recent, SCOPE.get
 

@@ -18,6 +18,8 @@ LATENCY = 4
 LOOP_OVERHEAD = 3
 FETCH = 1.25
 """Cycles for a vector's worth of bytes from the second-level cache."""
+SUSTAINED_LOADS = 1.6
+"""For each cycle of a reduction, since some loads miss the first cache."""
 WINDOW = 24
 """How many instructions of one chain the processor can look past."""
 CODE_WEIGHT = 1 / 4000
@@ -139,7 +141,7 @@ def _tile_cycles(load: Workload, units: Units) -> tuple[float, float]:
             is_long = chain > WINDOW * 0.8 and len(load.levels) == 1
             waiting = arithmetic / 2 + chain / 4 if is_long else 0
         fetching = total(level.bytes) / load.target.vector_bits * 8 * FETCH
-        busiest = max(loads / 2, arithmetic / 2, fetching, waiting)
+        busiest = max(loads / (SUSTAINED_LOADS if held else 2), arithmetic / 2, fetching, waiting)
         friction = (loads + arithmetic + 2 * fetching + (LOOP_OVERHEAD if held else 0)) / 16
         cycles += level.trips * (busiest + friction)
         instructions += loads + arithmetic
