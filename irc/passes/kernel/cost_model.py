@@ -26,6 +26,8 @@ CODE_WEIGHT = 1 / 4000
 """The share of its time that a kernel is charged for each instruction, which takes compiling."""
 THREAD_COUNTS = {2: 0.7, 4: 0.2, 8: 0.07, 16: 0.03}
 """Machines to divide rows well for, with their weight. The real number is not known yet."""
+SHORTEST_SHARE = 50_000
+"""In cycles. More threads than give each this much gain nothing."""
 UNROLLS = (2, 3, 4, 5, 6, 8, 12, 16, 24)
 
 Counts = tuple[tuple[frozenset[int], float], ...]
@@ -69,10 +71,11 @@ class Workload:
         return -(-self.extents[axis] // self.width(axis))
 
 
-def imbalance(rows: int, step: int) -> float:
+def imbalance(rows: int, step: int, cycles: float = math.inf) -> float:
     """How much longer the busiest thread takes than it would with an even share of the rows."""
-    steps = -(-rows // step)
-    return sum(weight * n * -(-steps // n) for n, weight in THREAD_COUNTS.items()) * step / rows
+    steps, useful = -(-rows // step), max(cycles / SHORTEST_SHARE, 2)
+    counts = [(int(min(n, useful)), weight) for n, weight in THREAD_COUNTS.items()]
+    return sum(weight * n * -(-steps // n) for n, weight in counts) * step / rows
 
 
 @lru_cache(maxsize=1024)

@@ -55,8 +55,10 @@ def _tile_together(tiles: kernel.Tiles, rows: int, target: Target) -> None:
         never: _Choice = (math.inf, ())
         return [next((c for c in each if step % c[1][0] == 0), never) for each in choices]
 
+    fewest = sum(each[0][0] for each in choices)
+
     def cycles(step: int) -> float:
-        return (sum(cycles for cycles, _ in best_for(step)) + 1) * imbalance(rows, step)
+        return (sum(cycles for cycles, _ in best_for(step)) + 1) * imbalance(rows, step, fewest)
 
     smallest = math.lcm(*(min(tile[0] for _, tile in each) for each in choices))
     steps = {math.lcm(smallest, tile[0]) for each in choices for _, tile in each}

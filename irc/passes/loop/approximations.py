@@ -17,8 +17,8 @@ from irc.ir.types import f32, i32
 
 # exp(r) for |r| <= ln(2) / 2
 _EXP = (1.0, 0.9999997, 0.49999145, 0.1666764, 0.04189839, 0.008290229)
-# exp2(r) for |r| <= 1 / 2
-_EXP2 = (1.0000001, 0.69314694, 0.2402212, 0.05550713, 0.009675541, 0.0013276471)
+# (exp2(r) - 1) / r for |r| <= 1 / 2
+_EXP2M1 = (0.6931472, 0.24022649, 0.055503573, 0.009618238, 0.0013390735, 0.00015403512)
 # (expm1(r) - r) / r² for |r| <= ln(2) / 2
 _EXPM1 = (0.49999997, 0.16666543, 0.0416672, 0.00836658, 0.001388251)
 # (log1p(f) - f) / f² for 1 + f between √½ and √2
@@ -32,10 +32,18 @@ _LOG1P = (
     -0.14307521,
     0.08734841,
 )
-# erf(x) / x - 1 in terms of x², for |x| <= 1
-_ERF = (0.12837912, -0.37612325, 0.1128018, -0.026711311, 0.0049175513, -0.00056314224)
-# log2(erfc(1 + t)) for t from 0 to 3
-_LOG2_ERFC = (-2.6684167, -3.8072135, -1.2165098, -0.059214775, 0.013050247, -0.0016695175)
+# log2(erfc(x)) / x for x from 0 to 4
+_LOG2_ERFC = (
+    -1.627907,
+    -0.9184473,
+    -0.14828148,
+    0.027653161,
+    0.0001837521,
+    -0.0023488337,
+    0.00087756297,
+    -0.00015846023,
+    1.1943705e-05,
+)
 
 # The high part has few bits, so its product with an exponent is exact.
 _LN2_HIGH = 355 / 512
@@ -105,11 +113,13 @@ def _log1p(x: Value) -> Value:
 
 
 def _erf(x: Value) -> Value:
-    near_zero = fma(_polynomial(x * x, _ERF), x, x)
-    power = _polynomial(minimum(abs(x), 4) - 1, _LOG2_ERFC)
+    """As 1 - 2ⁿ (1 + p), in an order that stays exact near 0, where n is 0."""
+    size = minimum(abs(x), 4)
+    power = _polynomial(size, _LOG2_ERFC) * size
     shifted = power + _ROUNDER
-    erfc = _polynomial(power - (shifted - _ROUNDER), _EXP2) * _power_of_two(bitcast(shifted, i32))
-    return where(abs(x) < 1, near_zero, copysign(1 - erfc, x))
+    r = (power - (shifted - _ROUNDER)).named("r")
+    scale = _power_of_two(bitcast(shifted, i32))
+    return copysign(fma(_polynomial(r, _EXP2M1) * r, scale, scale - 1), x)
 
 
 APPROXIMATIONS: dict[ElementwiseFunction, Callable[[Value], Value]] = {
