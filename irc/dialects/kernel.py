@@ -108,6 +108,11 @@ class Nest(Op):
         printer.region(self.body)
 
 
+def nests_around(op: Op) -> list[Nest]:
+    """Innermost first, so the last is the kernel."""
+    return [each for each in op.ancestors() if isinstance(each, Nest)]
+
+
 class Generic(Nest, name="kernel.generic"):
     """Runs its body at every point. Its results are the destinations of its stores, in order.
 

@@ -10,7 +10,6 @@ import numpy as np
 from irc.dialects import kernel
 from irc.interpreter.combining import reduce_first_axis, scatter
 from irc.interpreter.machine import Interpreter, handles
-from irc.ir import Op
 from irc.ir.types import Array
 
 _POINTS_AT_ONCE = 1 << 22
@@ -26,10 +25,6 @@ def _tiles(interpreter: Interpreter, op: kernel.Tiles) -> list[Array]:
     return interpreter.run(op.body)
 
 
-def _nests_around(op: Op) -> list[kernel.Nest]:
-    return [each for each in op.ancestors() if isinstance(each, kernel.Nest)]
-
-
 @handles(kernel.Generic)
 def _generic(interpreter: Interpreter, op: kernel.Generic) -> list[Array]:
     """The kernel's own points lie along the last array axis; each reduction adds one before."""
@@ -37,7 +32,8 @@ def _generic(interpreter: Interpreter, op: kernel.Generic) -> list[Array]:
     results = {store: [values[each].copy() for each in store.destinations] for store in op.stores}
     reductions = [each for each in op.body.walk() if isinstance(each, kernel.Reduce)]
     inner = [
-        math.prod(math.prod(n.extents) for n in [r, *_nests_around(r)[:-1]]) for r in reductions
+        math.prod(math.prod(n.extents) for n in [r, *kernel.nests_around(r)[:-1]])
+        for r in reductions
     ]
     count, chunk = math.prod(op.extents), max(_POINTS_AT_ONCE // max(inner, default=1), 1)
     for start in range(0, count, chunk):
@@ -56,7 +52,7 @@ def _generic(interpreter: Interpreter, op: kernel.Generic) -> list[Array]:
 
 @handles(kernel.Reduce)
 def _reduce(interpreter: Interpreter, op: kernel.Reduce, *initial: Array) -> list[Array]:
-    points = np.arange(math.prod(op.extents)).reshape(-1, *(1,) * len(_nests_around(op)))
+    points = np.arange(math.prod(op.extents)).reshape(-1, *(1,) * len(kernel.nests_around(op)))
     axes = [
         axis.reshape(points.shape) for axis in np.unravel_index(points.ravel(), op.extents or 1)
     ]

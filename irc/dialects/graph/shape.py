@@ -39,7 +39,6 @@ from irc.ir.types import (
     format_shape,
     i32,
     most_precise,
-    refine,
     shapes_may_agree,
     sizes_may_agree,
 )
@@ -328,11 +327,6 @@ class Concat(Primitive, name="graph.concat"):
 
 def cast(x: Value, to: Type) -> Value:
     return x if x.type == to else Cast.emit(x, to=to)
-
-
-def refined(x: Value, to: Type) -> Value:
-    """`x`, under all that its own type and `to` say. It fails if they clash."""
-    return cast(x, refine(x.type, to) if compatible(x.type, to) else to)
 
 
 def reshape(x: Value, shape: Sequence[Size]) -> Value:

@@ -43,14 +43,9 @@ def point_count(axes: Iterable[Value]) -> int:
     return math.prod(map(extent, axes))
 
 
-def nests_around(op: Op) -> list[kernel.Nest]:
-    """Innermost first, so the last is the kernel."""
-    return [each for each in op.ancestors() if isinstance(each, kernel.Nest)]
-
-
 def run_count(op: Op) -> int:
     """How often an op of a kernel runs."""
-    return math.prod(math.prod(nest.extents) for nest in nests_around(op))
+    return math.prod(math.prod(nest.extents) for nest in kernel.nests_around(op))
 
 
 def op_cost(op: Op) -> int:
@@ -169,7 +164,7 @@ def accessed_tensors(access: kernel.Access) -> tuple[Value, ...]:
 
 def stays_in_row(access: kernel.Access) -> bool:
     """Whether each index of the kernel's first axis reaches only its own share of the tensor."""
-    row, count = nests_around(access)[-1].axes[0], accessed_tensors(access)[0].shaped.count
+    row, count = kernel.nests_around(access)[-1].axes[0], accessed_tensors(access)[0].shaped.count
     step = stride(access.address, row) or 0
     low, high = bounds(access.address - variable(row) * step)
     return step * extent(row) == count and low >= 0 and high < step

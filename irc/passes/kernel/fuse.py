@@ -17,7 +17,6 @@ from irc.passes.kernel.analysis import (
     is_free,
     is_fresh,
     is_permutation,
-    nests_around,
     op_cost,
     overwrites_all,
     results_by_store,
@@ -95,7 +94,7 @@ class _Fusion:
         """Replaces loads by the producer's body, where that adds no work to speak of."""
         users = [user for result in producer.results for user in result.uses]
         loads = [user for user in users if isinstance(user, kernel.Load)]
-        groups = _alike(load for load in loads if is_free(nests_around(load)[-1]))
+        groups = _alike(load for load in loads if is_free(kernel.nests_around(load)[-1]))
         size = math.prod(producer.extents)
         cost = sum(map(op_cost, filter(_is_arithmetic, producer.body)))
         is_view = cost == 0 and len(producer.loads) <= 1
@@ -105,7 +104,7 @@ class _Fusion:
             if sum(map(len, groups)) < len(users) or not (sum(runs) <= size or is_cheap):
                 return
         for group in groups:
-            consumer = nests_around(group[0])[-1]
+            consumer = kernel.nests_around(group[0])[-1]
             if consumer.region is not self.region and not is_view:
                 continue  # It would run once for each trip of a loop.
             point = _point_for(group[0])

@@ -18,7 +18,7 @@ from irc.ir.rewriter import Patterns, Replacement, erase_dead
 from irc.ir.types import ScalarType, f32, f64, i32, i64, ui64
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.kernel import building
-from irc.passes.kernel.analysis import is_permutation
+from irc.passes.kernel.analysis import is_free, is_permutation
 from irc.passes.kernel.axes import normalize
 from irc.passes.kernel.building import Point, address, as_index, empty, generic, load, store
 from irc.passes.kernel.split_reductions import LONGEST_SUM
@@ -60,7 +60,7 @@ def _lower_region(region: Region) -> None:
             if isinstance(op, control.While | control.Cond):
                 for inner in op.regions:
                     _lower_region(inner)
-            elif isinstance(op, kernel.Generic) and op.attributes.keys() == {"sizes"}:
+            elif isinstance(op, kernel.Generic) and is_free(op):
                 normalize(op)
             op = op.next
             continue

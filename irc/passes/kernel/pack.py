@@ -16,7 +16,7 @@ from irc.ir.expr import Size, evaluate, minimum, stride, variable
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
 from irc.passes.kernel import building
-from irc.passes.kernel.analysis import Dependence, extent, footprint, keeps_order, nests_around
+from irc.passes.kernel.analysis import Dependence, extent, footprint, keeps_order
 from irc.passes.kernel.axes import divisions, reorder_axes
 from irc.passes.kernel.building import address
 from irc.passes.kernel.parallelize import enclose
@@ -120,7 +120,7 @@ def _share(op: kernel.Generic, axis: Value) -> int:
 def _pack_whole(
     load: kernel.Load, vector_axis: Value, width: int, lanes: int, before: Op | None = None
 ) -> kernel.Generic | None:
-    axes = [axis for nest in nests_around(load)[::-1] for axis in nest.axes]
+    axes = [axis for nest in kernel.nests_around(load)[::-1] for axis in nest.axes]
     others = [axis for axis in axes if axis is not vector_axis and stride(load.address, axis)]
     shape = [-(-extent(vector_axis) // width), *map(extent, others), width]
     source, position = load.tensor, load.address

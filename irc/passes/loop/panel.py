@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from irc.dialects import kernel
 from irc.ir import Value
 from irc.ir.expr import Size, stride
-from irc.passes.kernel.analysis import extent, nests_around
+from irc.passes.kernel.analysis import extent
 from irc.passes.kernel.building import address
 from irc.passes.loop.building import Storage, allocate, for_range
 from irc.passes.loop.register_tile import Place, RegisterTile, Unit, units
@@ -21,7 +21,7 @@ class Panel:
         self.load = load
         self.reduced, self.tiled = (
             [axis for axis in nest.axes if axis in tile.dependence[load]]
-            for nest in nests_around(load)
+            for nest in kernel.nests_around(load)
         )
         self.shape = [
             *map(extent, self.reduced),
