@@ -30,6 +30,14 @@ VARIABLE = "irc.variable"
 """On a parameter: the caller passes this variable's value. On a result: it is the new value."""
 TIED = "irc.tied"
 """On a result: it takes the buffer of the parameter at this position, whose value is then gone."""
+STATIC = "irc.static"
+"""On a parameter: its value determines shapes, so a call is specialised on it."""
+FROZEN = "irc.frozen"
+"""On a parameter: it seldom changes, so what depends on nothing else is computed ahead."""
+TYPICAL = "irc.typical"
+"""On a function: for each named size, a value to choose schedules for."""
+ASSUMED = "irc.assumed"
+"""On a function: sizes that must not be negative for its code to be right."""
 
 Attributes = dict[str, Any]
 
