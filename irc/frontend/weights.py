@@ -11,7 +11,7 @@ from irc.frontend.data_fitting import fit
 from irc.ir import Error, Location, Module
 from irc.ir.attributes import DenseElements
 from irc.ir.diagnostics import suggestion
-from irc.ir.files import PathLike, read_metadata, read_tensors, write_tensors
+from irc.ir.files import PathLike, is_spilled, read_metadata, read_tensors, write_tensors
 from irc.ir.storage import MODULE_KEY
 from irc.ir.types import Array
 
@@ -75,7 +75,9 @@ def _check_names(variables: dict[str, Variable], given: Mapping[str, Any], place
 def embed_weights(module: Module, source: Weights) -> None:
     """Makes the weights the initial values of the module's variables."""
     for name, array in weights_for(module, source).items():
-        module.lookup(name, Variable).init = DenseElements(array.copy())
+        module.lookup(name, Variable).init = DenseElements(
+            array if is_spilled(array) else array.copy()
+        )
 
 
 def check_replaceable(path: PathLike) -> None:

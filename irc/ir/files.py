@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import mmap
 import os
 import shutil
 import tempfile
@@ -17,6 +18,9 @@ from irc.ir.diagnostics import Error, Location
 from irc.ir.types import Array, bf16
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_ALIGNMENT = 128
+_LEAST_SPILLED_BYTES = 1 << 20
 
 
 def file_error(error: Exception, path: PathLike | None = None) -> Error:
@@ -83,6 +87,49 @@ def keep_copy(path: PathLike) -> Path:
     return copy
 
 
+class _Spilled(mmap.mmap):
+    """A mapping whose pages can be dropped, since its file keeps what they hold."""
+
+
+def spill(arrays: Iterable[Array]) -> list[Array]:
+    """Read-only, aligned copies in one unlinked temporary file, which take memory only while they
+    are in use. The arrays are taken one at a time, so a generator need never hold them all."""
+    places = []
+    try:
+        with tempfile.TemporaryFile(prefix="irc-weights-") as file:
+            for array in arrays:
+                places.append((array.shape, array.dtype, file.tell()))
+                file.write(np.ravel(array).view(np.uint8).data)
+                file.write(bytes(-array.nbytes % _ALIGNMENT))
+            file.write(bytes(_ALIGNMENT))  # An empty file cannot be mapped.
+            file.flush()
+            mapping = _Spilled(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise file_error(error, tempfile.gettempdir()) from None
+    return [np.ndarray(shape, dtype, mapping, offset) for shape, dtype, offset in places]
+
+
+def _mapping_of(array: Array) -> _Spilled | None:
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return owner if isinstance(owner, _Spilled) else None
+
+
+def is_spilled(array: Array) -> bool:
+    """Whether `array` comes from `spill`, so that nothing can ever change it."""
+    return _mapping_of(array) is not None
+
+
+def release(array: Array) -> None:
+    """Gives the pages of a spilled array back to the system. They return when it is next read."""
+    if array.size and (mapping := _mapping_of(array)):
+        first = np.frombuffer(mapping, np.uint8).ctypes.data
+        start, stop = (end - first for end in np.lib.array_utils.byte_bounds(array))
+        start -= start % mmap.PAGESIZE
+        mapping.madvise(mmap.MADV_DONTNEED, start, stop - start)
+
+
 @contextmanager
 def _safetensors_errors(path: PathLike, doing: str) -> Iterator[None]:
     from safetensors import SafetensorError
@@ -105,6 +152,7 @@ def read_metadata(path: PathLike) -> dict[str, str]:
 
 
 def read_tensors(path: PathLike) -> dict[str, Array]:
+    """The tensors of a large file are spilled, and so read-only."""
     from safetensors import safe_open
 
     with _safetensors_errors(path, "read"):
@@ -113,7 +161,8 @@ def read_tensors(path: PathLike) -> dict[str, Array]:
             names = file.keys()
             if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
                 _ = bf16.dtype  # It teaches NumPy the type.
-            return {name: file.get_tensor(name) for name in names}
+            keep = spill if os.path.getsize(path) >= _LEAST_SPILLED_BYTES else list
+            return dict(zip(names, keep(map(file.get_tensor, names)), strict=True))
 
 
 def write_tensors(
