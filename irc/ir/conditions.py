@@ -1,0 +1,52 @@
+"""What symbolic sizes are assumed to satisfy.
+
+A check that cannot be decided passes, and leaves a condition with whoever is collecting them. Each
+condition is a *gap*: a size that must not be negative.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from irc.ir.expr import Size, bounds, leaves, maximum
+
+_COLLECTED: ContextVar[dict[Size, None] | None] = ContextVar("conditions", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[dict[Size, None]]:
+    """Gives the ordered set of the gaps that a block assumes. No outer collector sees them."""
+    gaps: dict[Size, None] = {}
+    token = _COLLECTED.set(gaps)
+    try:
+        yield gaps
+    finally:
+        _COLLECTED.reset(token)
+
+
+def assume(*gaps: Size) -> None:
+    """Only gaps over named sizes count: nobody could check one over `?` or a loop's index."""
+    if (collected := _COLLECTED.get()) is not None:
+        for gap in gaps:
+            is_named = all(isinstance(leaf, str) and leaf != "?" for leaf in leaves(gap))
+            if is_named and bounds(gap)[0] < 0:
+                collected[gap] = None
+
+
+def assume_equal(left: Size, right: Size) -> None:
+    if left != right:
+        assume(left - right, right - left)
+
+
+def assume_different(left: Size, right: Size) -> None:
+    assume(maximum(left - right, right - left) - 1)
+
+
+def may_be_nonnegative(*gaps: Size) -> bool:
+    """False only when one of them is known to be negative. Otherwise it is assumed that none is."""
+    if any(bounds(gap)[1] < 0 for gap in gaps):
+        return False
+    assume(*gaps)
+    return True
