@@ -17,13 +17,15 @@ struct irc_call {
   void (*parallel)(irc_call *call, int kernel, irc_task *task, const void *captured,
                    int64_t count, int64_t most);
   irc_timer *timers;  // one for each kernel, when profiling
-  void *const *constants;
+  void *const *constants;  // kept buffers among them
+  const int64_t *sizes;    // the values of the named sizes
   char *workspace;
   char *scratch;  // `threads` blocks of `scratch_bytes`
   int64_t scratch_bytes;
-  int64_t failed_value;
+  int64_t failed_value, failed_low, failed_high;
   int32_t failed_check;  // counted from 1; 0 while all is well
   int32_t threads;
+  int32_t is_ahead;  // if set, the call only fills the kept buffers
 };
 
 // Takes a buffer for each input and then for each output. Returns `failed_check`.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from irc.dialects import loop
 from irc.dialects.constant import Data, ScalarConstant
 from irc.dialects.func import RESULT, Function
 from irc.ir import Module, Op, Region, Value
-from irc.ir.types import MemRefType, VectorType
+from irc.ir.types import Array, MemRefType, VectorType
 
 _MOST_SOURCE_LINES = 24
 _NEEDS_CALL = (loop.Alloc, loop.Check, loop.Parallel, Data)
@@ -86,12 +87,14 @@ class _Emitter:
         # The names at the top level come first, so that no local one can hide them.
         for helper in module.all(Function):
             self.function_names[helper] = self.namespace.fresh(helper.sym_name)
+        self.c.size_names = {name: self.namespace.variable(name) for name in function.size_names}
         self.helpers(function, set())
         pairs = list(zip(function.parameters, function.parameter_attributes, strict=True))
         self.result_buffers = {value for value, attributes in pairs if RESULT in attributes}
         with self.definition(self.source.rest):
             self.line(comment(f"@{function.sym_name}"))
             with self.block(f"int {ENTRY}(irc_call *call, void *const *buffers)"):
+                self.define_sizes()
                 ordered = sorted(pairs, key=lambda pair: RESULT in pair[1])
                 for position, (parameter, _) in enumerate(ordered):
                     if parameter.uses:
@@ -99,6 +102,10 @@ class _Emitter:
                         self.lines[-1] += f"  {comment(str(parameter.type))}"
                 self.region(function.body)
                 self.line("return 0;")
+
+    def define_sizes(self) -> None:
+        for position, name in enumerate(self.c.size_names.values()):
+            self.line(f"const i64 {name} = call->sizes[{position}];")
 
     def helpers(self, caller: Function, seen: set[Function]) -> None:
         for function in (op.function for op in caller.walk() if isinstance(op, loop.Call)):
@@ -118,7 +125,9 @@ class _Emitter:
 
     def outlined(self, op: loop.Block) -> None:
         variables, written = self.captured(op), list[str]()
-        parameters = ", ".join(self.declarator(value, name) for name, value in variables) or "void"
+        sizes = list(self.c.size_names.values())
+        declared = [self.declarator(value, name) for name, value in variables]
+        parameters = ", ".join([*declared, *(f"i64 {name}" for name in sizes)]) or "void"
         with self.definition(written), self.block(""):
             self.region(op.body)
         key = self.namespace.anonymous(parameters + written[0])
@@ -128,7 +137,7 @@ class _Emitter:
                 f"BLOCK {'INTERLEAVED ' * op.interleave}void {self.block_names[key]}({parameters})"
             )
             self.source.blocks[head] = "\n".join([*_heading(op), f"{head} {written[0]}"])
-        self.line(f"{self.block_names[key]}({', '.join(name for name, _ in variables)});")
+        self.line(f"{self.block_names[key]}({', '.join([*dict(variables), *sizes])});")
 
     def task(self, op: loop.Parallel) -> None:
         """A parallel loop becomes a function of a range of steps, and of what its body captures."""
@@ -145,6 +154,7 @@ class _Emitter:
                 for member, value in variables:
                     source = f"((const struct {name} *)captured)->{member}"
                     self.line(f"{self.declarator(value, member)} = {source};")
+                self.define_sizes()
                 self.in_task = True
                 self.steps(op, first, last)
                 self.in_task = False
@@ -196,6 +206,10 @@ class _Emitter:
                     self.define(rest[0], f"min_index({name} + {step}, {stop})")
                 self.region(op.body, rest if isinstance(op, loop.For) else ())
 
+    def constant(self, op: Op, content: Array | int) -> None:
+        self.define(op.result, f"call->constants[{len(self.source.constants)}]")
+        self.source.constants.append(content)
+
     def statement(self, op: Op) -> None:
         c = self.c
         match op:
@@ -240,19 +254,27 @@ class _Emitter:
             case loop.Check():
                 self.source.checks.append(op)
                 value, number = c.size(op.indices[0]), len(self.source.checks)
-                with self.block(f"if ({value} < {op.low} || {value} >= {op.high})"):
-                    self.line(f"fail(call, {number}, {value});")
+                low, high = c.size(op.low), c.size(op.high)
+                with self.block(f"if ({value} < {low} || {value} >= {high})"):
+                    self.line(f"fail(call, {number}, {value}, {low}, {high});")
                     self.line("return;" if self.in_task else f"return {number};")
+            case loop.Ahead():
+                with self.namespace.scope(), self.block("if (call->is_ahead)"):
+                    self.region(op.body)
+                    self.line("return 0;")
+            case loop.Alloc() if op.kept:
+                self.constant(
+                    op, math.prod(op.result.shaped.static_shape) * op.result.element.bytes
+                )
             case loop.Alloc():
                 if op.offset is None:
                     op.fail("has no offset; --plan-memory gives it one")
                 memory = "scratch" if self.in_task else "call->workspace"
-                self.define(op.result, f"(void *)({memory} + {op.offset})")
+                self.define(op.result, f"(void *)({memory} + {c.size(op.offset)})")
             case loop.View():
                 c.names[op.result] = c(op.buffer)
             case Data():
-                self.define(op.result, f"call->constants[{len(self.source.constants)}]")
-                self.source.constants.append(op.dense.array)
+                self.constant(op, op.dense.array)
             case loop.Call():
                 arguments = ", ".join(map(c, op.arguments))
                 self.define(op.result, f"{self.function_names[op.function]}({arguments})")

@@ -20,6 +20,7 @@ _HELPERS = {"floordiv": "floor_div", "mod": "floor_mod", "min": "min_index", "ma
 class Expressions:
     def __init__(self) -> None:
         self.names: dict[Value, str] = {}
+        self.size_names: dict[str, str] = {}
         self.vector_types: dict[tuple[int, ScalarType], None] = {}
         """Those that the prelude has to define."""
 
@@ -47,7 +48,9 @@ class Expressions:
         return lines
 
     def size(self, size: Size) -> str:
-        def name_of(leaf: Value) -> str:
+        def name_of(leaf: Value | str) -> str:
+            if isinstance(leaf, str):
+                return self.size_names[leaf]
             return self(leaf) if leaf.type is index and not leaf.op else f"(i64){self(leaf)}"
 
         def spelling(atom: Apply) -> str:
@@ -66,7 +69,7 @@ class Expressions:
 
     def vector_access(self, verb: str, op: loop.Access, *value: str) -> str:
         is_whole = op.stride == 1 and op.count is None
-        part = [] if is_whole else [str(op.stride), str(op.active_lanes)]
+        part = [] if is_whole else [self.size(op.stride), self.size(op.active_lanes)]
         arguments = ", ".join([f"&{self.element(op)}", *value, *part])
         return f"{verb}{'' if is_whole else '_part'}_{self.type(op.moved_type)}({arguments})"
 
@@ -130,7 +133,7 @@ def _index(c: Expressions, op: loop.Index) -> str:
     first, type_ = c.size(op.indices[0]), op.result.type
     if not isinstance(type_, VectorType):
         return first
-    steps = ", ".join(f"({c.type(type_.element)}){lane * op.stride}" for lane in range(type_.lanes))
+    steps = ", ".join(c.size(lane * op.stride) for lane in range(type_.lanes))
     return f"splat_{c.type(type_)}({first}) + ({c.type(type_)}){{{steps}}}"
 
 

@@ -38,8 +38,9 @@ INLINE i64 floor_div(i64 a, i64 b) {  // Dividing by 0, or the lowest integer by
 INLINE i64 floor_mod(i64 a, i64 b) { return b ? a - floor_div(a, b) * b : 0; }
 
 // Only the first failure counts, whichever thread it is on.
-INLINE void fail(irc_call *call, int check, i64 value) {
-  if (__sync_bool_compare_and_swap(&call->failed_check, 0, check)) call->failed_value = value;
+INLINE void fail(irc_call *call, int check, i64 value, i64 low, i64 high) {
+  if (__sync_bool_compare_and_swap(&call->failed_check, 0, check))
+    call->failed_value = value, call->failed_low = low, call->failed_high = high;
 }
 
 // Where x86 has one instruction for a vector of type V, this returns by it. The rest folds away.
@@ -90,12 +91,12 @@ INLINE void fail(irc_call *call, int check, i64 value) {
               (const R *)p, (VECTOR_OF(int, 8)){0, 1, 2, 3, 4, 5, 6, 7} < count)) \
     } \
     T##x##N v = {0}; \
-    EACH_LANE(count) v[lane] = p[lane * stride]; \
+    EACH_LANE(N) if (lane < count) v[lane] = p[lane * stride]; \
     return v; \
   } \
   INLINE void store_part_##T##x##N(T *p, T##x##N v, i64 stride, int count) { \
-    if (stride == 1) __builtin_memcpy(p, &v, count * sizeof(T)); \
-    else EACH_LANE(count) p[lane * stride] = v[lane]; \
+    if (stride == 1 && __builtin_constant_p(count)) __builtin_memcpy(p, &v, count * sizeof(T)); \
+    else EACH_LANE(N) if (lane < count) p[lane * stride] = v[lane]; \
   } \
   INLINE T##x##N where_##T##x##N(i1x##N condition, T##x##N a, T##x##N b) { \
     typedef VECTOR_OF(BITS, N) bits; \
@@ -144,11 +145,11 @@ INLINE void fail(irc_call *call, int check, i64 value) {
   INLINE i1x##N splat_i1x##N(i1 x) { return (i1x##N){0} - (x != 0); } \
   INLINE i1x##N load_part_i1x##N(const i1 *p, i64 stride, int count) { \
     i1x##N v = {0}; \
-    EACH_LANE(count) v[lane] = p[lane * stride]; \
+    EACH_LANE(N) if (lane < count) v[lane] = p[lane * stride]; \
     return v != 0; \
   } \
   INLINE void store_part_i1x##N(i1 *p, i1x##N v, i64 stride, int count) { \
-    EACH_LANE(count) p[lane * stride] = v[lane] & 1; \
+    EACH_LANE(N) if (lane < count) p[lane * stride] = v[lane] & 1; \
   } \
   INLINE i1x##N load_i1x##N(const i1 *p) { return load_part_i1x##N(p, 1, N); } \
   INLINE void store_i1x##N(i1 *p, i1x##N v) { store_part_i1x##N(p, v, 1, N); } \

@@ -24,8 +24,8 @@ class CSource:
     """Functions that need nothing but the helpers, by their declaration."""
     rest: list[str] = field(default_factory=list)
 
-    constants: list[Array] = field(default_factory=list)
-    """What the caller passes as `constants`. They are no part of the text."""
+    constants: list[Array | int] = field(default_factory=list)
+    """What the caller passes as `constants`: an array, or the bytes that a kept buffer needs."""
     checks: list[loop.Check] = field(default_factory=list)
     """The checks that can fail, by their number less one."""
     kernels: list[loop.Parallel] = field(default_factory=list)

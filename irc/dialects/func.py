@@ -9,6 +9,8 @@ from typing import Any
 from irc.ir import OPS, Error, Module, Op, Region, Value, builder
 from irc.ir.attributes import SymbolRef
 from irc.ir.declaration import (
+    POSITIVE,
+    SIZES,
     SYMBOL_NAME,
     Attribute,
     Body,
@@ -17,8 +19,10 @@ from irc.ir.declaration import (
     list_of,
     one_of,
     optional,
+    plain,
 )
 from irc.ir.diagnostics import UNKNOWN, Location, plural, suggestion
+from irc.ir.expr import leaves
 from irc.ir.printer import Printer
 from irc.ir.syntax import OpSyntax, TokenError
 from irc.ir.types import FunctionType, MemRefType, ShapedType, TensorType, Type, compatible
@@ -38,6 +42,8 @@ TYPICAL = "irc.typical"
 """On a function: for each named size, a value to choose schedules for."""
 ASSUMED = "irc.assumed"
 """On a function: sizes that must not be negative for its code to be right."""
+
+_PORT_ATTRIBUTES = (RESULT, VARIABLE, TIED, STATIC, FROZEN)
 
 Attributes = dict[str, Any]
 
@@ -127,6 +133,15 @@ class Function(Op, name="func.func"):
         returned = map(Port.of, names or [None] * len(types), types, self.result_attributes)
         return [*returned, *(p for p in self._parameter_ports() if RESULT in p.attributes)]
 
+    def is_frozen(self, value: Value) -> bool:
+        is_candidate = value.owner is self.body and len(self.arg_attrs) == len(self.parameters)
+        return is_candidate and FROZEN in self.arg_attrs[self.parameters.index(value)]
+
+    @property
+    def size_names(self) -> list[str]:
+        """The sizes that a call has to give."""
+        return leaves(*(size for port in self.input_ports for size in port.type.sizes or ()))
+
     def _parameter_ports(self) -> list[Port]:
         inputs = self.function_type.inputs
         names = [value.name for value in self.parameters] if self.regions else [None] * len(inputs)
@@ -173,12 +188,21 @@ class Function(Op, name="func.func"):
                 self.fail(f"marks {parameter} as a result, but only a memref can be one")
         for attributes in self.parameter_attributes + self.result_attributes:
             for name in attributes:
-                if name.startswith("irc.") and name not in (RESULT, VARIABLE, TIED):
-                    hint = suggestion(name, (RESULT, VARIABLE, TIED))
+                if name.startswith("irc.") and name not in _PORT_ATTRIBUTES:
+                    hint = suggestion(name, _PORT_ATTRIBUTES)
                     self.fail(f"has the unknown attribute '{name}' in its signature{hint}")
             if not isinstance(attributes.get(VARIABLE, SymbolRef()), SymbolRef):
                 self.fail(f"needs a symbol for '{VARIABLE}'")
+            if FROZEN in attributes and VARIABLE not in attributes:
+                self.fail(f"marks a parameter '{FROZEN}', but only a variable can be")
         self._verify_ties()
+        hints = self.attributes.get(TYPICAL, {})
+        if not isinstance(hints, dict) or not all(
+            POSITIVE.accepts(plain(n)) for n in hints.values()
+        ):
+            self.fail(f"needs positive integers by name for '{TYPICAL}', as in {{n = 64}}")
+        if not SIZES.accepts(self.attributes.get(ASSUMED, ())):
+            self.fail(f"needs a list of sizes for '{ASSUMED}'")
 
     def _verify_ties(self) -> None:
         ties = [attributes.get(TIED) for attributes in self.result_attributes]
@@ -190,6 +214,8 @@ class Function(Op, name="func.func"):
                     source = free.pop(port.tied, None) if type(port.tied) is int else None
                     if source is None or source.type != port.type:
                         self.fail(f"must tie its {port.type} result to a parameter of that type")
+                    if FROZEN in source.attributes:
+                        self.fail(f"overwrites @{source.variable}, which is marked '{FROZEN}'")
 
     @classmethod
     def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:

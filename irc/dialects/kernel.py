@@ -24,12 +24,14 @@ from irc.dialects.constant import ScalarConstant
 from irc.dialects.elementwise import OnScalars
 from irc.dialects.loop import Index
 from irc.ir import Effect, Op, Value
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import (
     BOOL,
     COUNT,
     COUNTS,
     POSITIVE,
     POSITIVES,
+    SIZE,
     SIZES,
     Attribute,
     Body,
@@ -37,8 +39,9 @@ from irc.ir.declaration import (
     Operands,
     optional,
 )
-from irc.ir.expr import UNBOUNDED, Bounds, Size, bounds
+from irc.ir.expr import UNBOUNDED, Ends, Size, bounds, is_fixed
 from irc.ir.printer import Printer
+from irc.ir.ranges import lowest, proves
 from irc.ir.syntax import ArgumentSyntax, OpSyntax
 from irc.ir.types import ScalarType, TensorType, Type, index
 
@@ -78,10 +81,11 @@ class Nest(Op):
     def argument_types(self, region: int) -> Sequence[Type]:
         return [index] * len(self.sizes)
 
-    def bounds_of(self, value: Value) -> Bounds:
+    def ends_of(self, value: Value) -> Ends:
         if value.owner is not self.body:
             return UNBOUNDED
-        return 0, max(bounds(self.sizes[self.axes.index(value)])[1] - 1, 0)
+        size = self.sizes[self.axes.index(value)]
+        return 0, 0 if size == 0 else size - 1
 
     def verify(self) -> None:
         for op in self.body:
@@ -90,7 +94,7 @@ class Nest(Op):
                 op.fail(f"cannot be in the body of '{self.name}'")
             if not all(isinstance(result.type, ScalarType) for result in op.results):
                 op.fail("must give scalars in a kernel")
-        if any(bounds(size)[1] < 1 for size in self.sizes):
+        if not all(is_fixed(size) and may_be_nonnegative(size - 1) for size in self.sizes):
             self.fail("needs positive sizes")
         if self.lanes & (self.lanes - 1) or (self.vector_axis or 0) >= max(len(self.sizes), 1):
             self.fail("needs one of its axes as 'vector_axis', and a power of two as 'lanes'")
@@ -214,7 +218,10 @@ class Access(Op):
         if len(self.indices) != 1:
             self.fail("takes one address, which counts elements in row-major order")
         low, high = bounds(self.address)
-        if low < 0 or high >= bounds(tensor.shaped.count)[1]:
+        if low >= 0 and high < bounds(tensor.shaped.count)[0]:
+            return
+        gaps = lowest(self.address), lowest(tensor.shaped.count - 1 - self.address)
+        if not all(gap is not None and (proves(gap) or may_be_nonnegative(gap)) for gap in gaps):
             self.fail(f"may reach from {low} to {high}, which is outside {tensor.type}")
 
 
@@ -273,12 +280,14 @@ class Tiles(Op, name="kernel.tiles"):
 
     The first axis of each kernel counts the `rows`, and a row reads only its own part of the other
     kernels' results. A thread takes a multiple of `step` rows at once, and `most` at most. Without
-    `rows`, one thread runs the kernels whole.
+    `rows`, one thread runs the kernels whole. Tiles that are done `ahead` read nothing but frozen
+    parameters, and so need not run in every call.
     """
 
-    rows = optional(POSITIVE)
+    rows = optional(SIZE)
     step = Attribute(POSITIVE, 1)
     most = optional(POSITIVE)
+    ahead = Attribute(BOOL, False)
     body = Body()
     grammar = '"kernel.tiles" ["with" dictionary] region [":" types]'
 
@@ -299,7 +308,7 @@ class Tiles(Op, name="kernel.tiles"):
         for kernel in self.kernels if self.rows else ():
             if kernel.sizes[:1] != (self.rows,):
                 kernel.fail(f"needs a first axis of {self.rows} rows, like the tiles it is in")
-            if kernel.tile and self.step % kernel.tile[0] and self.step < (self.rows or 0):
+            if kernel.tile and self.step % kernel.tile[0] and self.step < bounds(self.rows or 0)[1]:
                 kernel.fail(f"needs a tile whose rows divide the step of {self.step}")
         if (self.most or self.step) % self.step:
             self.fail("needs 'most' to be a multiple of 'step'")

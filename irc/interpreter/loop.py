@@ -7,6 +7,7 @@ import numpy as np
 
 from irc.dialects import loop
 from irc.dialects.checks import RangeCheck
+from irc.dialects.graph.shape import known
 from irc.interpreter.machine import Interpreter, handles
 from irc.ir.types import Array, VectorType
 
@@ -15,7 +16,7 @@ from irc.ir.types import Array, VectorType
 def _index(interpreter: Interpreter, op: loop.Index) -> Array:
     (value,), type_ = interpreter.indices(op), op.result.type
     if isinstance(type_, VectorType):
-        value = value + np.arange(type_.lanes) * op.stride
+        value = value + np.arange(type_.lanes) * known(op, [op.stride])[0]
     return np.asarray(value).astype(type_.element.dtype)
 
 
@@ -33,8 +34,9 @@ def _place(interpreter: Interpreter, op: loop.Access, buffer: Array) -> tuple[An
     place = interpreter.indices(op)
     extremes = list(zip(place, buffer.shape, strict=True))
     if isinstance(op.moved_type, VectorType):
-        place[-1] = place[-1] + np.arange(op.active_lanes) * op.stride
-        extremes.append((place[-1][-1], buffer.shape[-1]))
+        count, stride = known(op, [op.active_lanes, op.stride])
+        place[-1] = place[-1] + np.arange(count) * stride
+        extremes += [(last, buffer.shape[-1]) for last in place[-1][-1:]]
     for position, size in extremes:
         if not 0 <= position < size:
             raise RangeCheck.out_of_range(position, 0, size, "index", op.location)
@@ -44,14 +46,15 @@ def _place(interpreter: Interpreter, op: loop.Access, buffer: Array) -> tuple[An
 @handles(loop.Load)
 def _load(interpreter: Interpreter, op: loop.Load, buffer: Array) -> Any:
     loaded = buffer[_place(interpreter, op, buffer)]
-    if op.count and isinstance(op.result.type, VectorType):
-        return np.concatenate([loaded, np.zeros(op.result.type.lanes - op.count, buffer.dtype)])
+    if isinstance(op.result.type, VectorType):
+        return np.concatenate([loaded, np.zeros(op.result.type.lanes - len(loaded), buffer.dtype)])
     return loaded
 
 
 @handles(loop.Store)
 def _store(interpreter: Interpreter, op: loop.Store, value: Array, buffer: Array) -> None:
-    buffer[_place(interpreter, op, buffer)] = value[: op.count] if value.ndim else value
+    place = _place(interpreter, op, buffer)
+    buffer[place] = value[: len(place[-1])] if value.ndim else value
 
 
 @handles(loop.Check)
@@ -76,8 +79,9 @@ def _parallel(interpreter: Interpreter, op: loop.Parallel) -> None:
         interpreter.run(op.body, map(np.asarray, [begin, min(begin + width, stop)][:count]))
 
 
+@handles(loop.Ahead)
 @handles(loop.Block)
-def _block(interpreter: Interpreter, op: loop.Block) -> None:
+def _block(interpreter: Interpreter, op: loop.Ahead | loop.Block) -> None:
     interpreter.run(op.body)
 
 

@@ -10,7 +10,7 @@ from irc.ir import builder
 from irc.ir.attributes import IndexMap
 from irc.ir.declaration import Attribute, Body, Field, Operand, OperandField
 from irc.ir.diagnostics import UNKNOWN, Location, VerificationError
-from irc.ir.expr import UNBOUNDED, Bounds, Size, substitute, variable
+from irc.ir.expr import UNBOUNDED, Bounds, Ends, Expr, Size, bounds, substitute, variable
 from irc.ir.operators import Arithmetic
 from irc.ir.types import ScalarType, Shape, ShapedType, Type
 
@@ -69,10 +69,18 @@ class Value(Arithmetic):
     def element(self) -> ScalarType:
         return self.type.element
 
-    def bounds(self) -> Bounds:
+    def ends(self) -> Ends:
         """The range of an integer scalar, as far as its definition tells."""
         op = self.owner if isinstance(self.owner, Op) else self.owner.op
-        return op.bounds_of(self) if op else UNBOUNDED
+        return op.ends_of(self) if op else UNBOUNDED
+
+    def bounds(self) -> Bounds:
+        """The same range in numbers."""
+        low, high = self.ends()
+        return (
+            bounds(low)[0] if isinstance(low, Expr) else low,
+            bounds(high)[1] if isinstance(high, Expr) else high,
+        )
 
     def named(self, name: str | None) -> Self:
         """Gives the value a name unless it has one."""
@@ -232,7 +240,7 @@ class Op:
                 effect |= op.effects()
         return effect
 
-    def bounds_of(self, value: Value) -> Bounds:
+    def ends_of(self, value: Value) -> Ends:
         """The range of one of its results or region arguments."""
         return UNBOUNDED
 

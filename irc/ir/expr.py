@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from numbers import Integral
@@ -17,7 +17,10 @@ from typing import Any, TypeAlias
 Size: TypeAlias = "int | Expr"
 Bounds: TypeAlias = tuple[float, float]
 Leaf: TypeAlias = Any
-"""A named size (`str`), an operand's position (`int`), or anything with a `bounds()` method."""
+"""A named size (`str`), an operand's position (`int`), or anything with a `bounds()` method. One
+that runs up to a named size also has `ends()`."""
+
+Ends: TypeAlias = "tuple[Size | float, Size | float]"
 
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 
@@ -90,7 +93,7 @@ class Expr:
         total = self * other.constant + Expr(other.terms) * self.constant
         for left, left_factor in self.terms.items():
             for right, right_factor in other.terms.items():
-                total += _product(_factors(left) + _factors(right)) * (left_factor * right_factor)
+                total += _product(factors(left) + factors(right)) * (left_factor * right_factor)
         return total
 
     __radd__ = __add__
@@ -117,6 +120,9 @@ class Expr:
     def __rmod__(self, dividend: int) -> Size:
         return _divide(dividend, self)[1]
 
+    def __divmod__(self, divisor: Size) -> tuple[Size, Size]:
+        return _divide(self, divisor)
+
     def __repr__(self) -> str:
         return format_size(self)
 
@@ -129,33 +135,45 @@ def _from_terms(terms: dict[Hashable, int], constant: int) -> Size:
     return Expr(terms, constant) if terms else constant
 
 
-def _factors(atom: Hashable) -> list[Size]:
+def factors(atom: Hashable) -> list[Size]:
+    """Those of a product; any other atom is its own."""
     is_product = isinstance(atom, Apply) and atom.function == "mul"
     return list(atom.arguments) if isinstance(atom, Apply) and is_product else [variable(atom)]
 
 
-def _product(factors: list[Size]) -> Size:
-    if len(factors) < 2:
-        return factors[0] if factors else 1
-    return variable(Apply("mul", tuple(sorted(factors, key=str))))
+def _product(parts: list[Size]) -> Size:
+    if len(parts) < 2:
+        return parts[0] if parts else 1
+    return variable(Apply("mul", tuple(sorted(parts, key=str))))
 
 
-def _split(size: Size, divisor: Size) -> tuple[Size, Size]:
+def _without(atom: Hashable, parts: list[Size]) -> Size | None:
+    """The product that is left of `atom` without these factors, if it has them."""
+    remaining = factors(atom)
+    for each in parts:
+        if each not in remaining:
+            return None
+        remaining.remove(each)
+    return _product(remaining)
+
+
+def _long_division(size: Size, divisor: Expr) -> tuple[Size, Size]:
+    leading = max(divisor.terms, key=lambda atom: (len(factors(atom)), [*map(str, factors(atom))]))
+    scale, parts = divisor.terms[leading], factors(leading)
+    whole: Size = 0
+    while isinstance(size, Expr):
+        multiples = ((_without(atom, parts), f) for atom, f in size.terms.items() if f % scale == 0)
+        step = sum(part * (f // scale) for part, f in multiples if part is not None)
+        if step == 0:
+            break
+        whole, size = whole + step, size - step * divisor
+    return whole, size
+
+
+def divide_terms(size: Size, divisor: Size) -> tuple[Size, Size]:
     """`size` as `divisor * whole + rest`, taking the terms that `divisor` divides exactly."""
     if isinstance(divisor, Expr):
-        if size == divisor:
-            return 1, 0
-        if not isinstance(size, Expr) or divisor.constant or len(divisor.terms) > 1:
-            return 0, size
-        ((divisor_atom, scale),) = divisor.terms.items()
-        whole: Size = 0
-        for atom, factor in size.terms.items():
-            remaining, wanted = _factors(atom), _factors(divisor_atom)
-            if factor % scale == 0 and all(remaining.count(f) >= wanted.count(f) for f in wanted):
-                for each in wanted:
-                    remaining.remove(each)
-                whole += _product(remaining) * (factor // scale)
-        return whole, size - whole * divisor
+        return _long_division(size, divisor)
     if not isinstance(size, Expr):
         return divmod(size, divisor)
     quotient, remainder = divmod(size.constant, divisor)
@@ -169,7 +187,7 @@ def _divide(size: Size, divisor: Size) -> tuple[Size, Size]:
     if isinstance(divisor, int) and divisor < 0:
         quotient, remainder = _divide(-size, -divisor)
         return quotient, -remainder
-    whole, rest = _split(size, divisor)
+    whole, rest = divide_terms(size, divisor)
     if rest == 0:
         return whole, 0
     if isinstance(divisor, int):
@@ -179,12 +197,18 @@ def _divide(size: Size, divisor: Size) -> tuple[Size, Size]:
         assert isinstance(rest, Expr)
         # (8a + b) / 16 is a / 2 when b stays under 8.
         for common in sorted({math.gcd(f, divisor) for f in rest.terms.values()} - {1})[::-1]:
-            coarse, fine = _split(rest, common)
+            coarse, fine = divide_terms(rest, common)
             low, high = bounds(fine)
             if math.isfinite(high - low) and low // common == high // common:
                 carry = int(low // common)
                 quotient, remainder = _divide(coarse + carry, divisor // common)
                 return whole + quotient, remainder * common + fine - carry * common
+    elif is_fixed(divisor) and not is_fixed(rest):
+        from irc.ir.ranges import proves
+
+        for carry in (0, -1):
+            if proves(rest - carry * divisor) and proves((carry + 1) * divisor - 1 - rest):
+                return whole + carry, rest - carry * divisor
     quotient, remainder = (variable(Apply(name, (rest, divisor))) for name in ("floordiv", "mod"))
     return whole + quotient, remainder
 
@@ -236,10 +260,15 @@ def leaves(*sizes: Size) -> list[Leaf]:
     return list(dict.fromkeys(found))
 
 
+def is_fixed(size: Size) -> bool:
+    """Whether it holds nothing but numbers and named sizes, and so stays the same during a call."""
+    return all(isinstance(atom, str | Apply) for atom in atoms(size))
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "floordiv": operator.floordiv,
     "mod": operator.mod,
-    "mul": lambda *factors: product(factors),
+    "mul": lambda *parts: product(parts),
     "min": minimum,
     "max": maximum,
 }
@@ -278,14 +307,28 @@ def substitute(size: Size, replacements: Mapping[Leaf, Size]) -> Size:
     return _from_terms({atom: factor for atom, factor in terms.items() if factor}, constant)
 
 
-def stride(size: Size, leaf: Leaf) -> int | None:
-    """How far `size` moves when `leaf` grows by one; None if that is not constant."""
+def stride(size: Size, leaf: Leaf) -> Size | None:
+    """How far `size` moves when `leaf` grows by one; None unless that is a fixed size."""
     if not isinstance(size, Expr):
         return 0
-    for atom in size.terms:
+    step: Size = size.terms.get(leaf, 0)
+    for atom, factor in size.terms.items():
         if isinstance(atom, Apply) and leaf in leaves(*atom.arguments):
-            return None
-    return size.terms.get(leaf, 0)
+            others = _without(atom, [variable(leaf)])
+            if others is None or not is_fixed(others):
+                return None
+            step += others * factor
+    return step
+
+
+def as_function(sizes: Iterable[Size], names: Sequence[str]) -> Callable[..., tuple[int, ...]]:
+    """From the values of the `names` to those of the `sizes`, as quickly as Python can."""
+    spelling = {**IR_SPELLING, "floordiv": "({} // {})", "mod": "({} % {})"}
+    variables = {name: f"s{position}" for position, name in enumerate(names)}
+    texts = (format_size(x, variables.__getitem__, lambda a: spelling[a.function]) for x in sizes)
+    source = f"lambda {', '.join(variables.values())}: ({''.join(f'{x}, ' for x in texts)})"
+    function: Callable[..., tuple[int, ...]] = eval(source)
+    return function
 
 
 IR_SPELLING = {

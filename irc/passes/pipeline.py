@@ -16,6 +16,7 @@ from irc.passes.kernel.lower_to_kernel import LowerToKernel
 from irc.passes.kernel.pack import Pack
 from irc.passes.kernel.parallelize import Parallelize
 from irc.passes.kernel.place_results import PlaceResults
+from irc.passes.kernel.precompute import Precompute
 from irc.passes.kernel.split_reductions import SplitReductions
 from irc.passes.kernel.tile import Tile
 from irc.passes.kernel.vectorize import Vectorize
@@ -47,6 +48,7 @@ class Compile(Pipeline, name="compile"):
             Fuse(),
             SplitReductions(),
             PlaceResults(),
+            Precompute(),
             Parallelize(self.target),
             Vectorize(self.target),
             Tile(self.target),

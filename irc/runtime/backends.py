@@ -1,7 +1,10 @@
 """From a module to an executable."""
 
+from collections.abc import Collection
+
 from irc.dialects.func import Function
 from irc.ir import Error, Module, PassManager
+from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
 from irc.runtime.executable import Executable, InterpretedExecutable
@@ -15,20 +18,23 @@ BACKENDS = ("c", "interpreter")
 
 
 def build(
-    module: Module, entry: str, backend: str = "c", manager: PassManager | None = None
+    module: Module,
+    entry: str,
+    backend: str = "c",
+    manager: PassManager | None = None,
+    frozen: Collection[str] = (),
 ) -> Executable:
     """Compiles `entry`, which must be specialised and the module's only public function. The
-    passes change `module`. Variables show up among the executable's ports."""
+    passes change `module`. Variables show up among the executable's ports, and those that are
+    `frozen` only count as of the last `prepare`."""
     manager = manager or PassManager()
     if backend not in BACKENDS:
         raise Error(f"unknown back end '{backend}'; there are {' and '.join(BACKENDS)}")
     if backend == "interpreter":
         manager.run(module, [Prepare()])
         return InterpretedExecutable(module.lookup(entry, Function))
-    note = None
-    if not (manager.is_watched or is_profiling()):
-        manager.run(module, [Prepare(), LowerToGraph()])
-        note = note_for(module, entry)
+    manager.run(module, [Prepare(), LowerToGraph(), *[Freeze(tuple(frozen))] * bool(frozen)])
+    note = None if manager.is_watched or is_profiling() else note_for(module, entry)
     code = MachineCode.recall(note, module) if note else None
     if code is None:
         code = _compile(module, entry, manager)
@@ -45,5 +51,5 @@ def _compile(module: Module, entry: str, manager: PassManager) -> MachineCode:
     target = host_target()
     with ThreadPoolExecutor(1) as background:
         background.submit(pool_library)  # With an empty cache it has to be compiled too.
-        manager.run(module, [Compile(target.name)])
+        manager.run(module, Compile(target.name).passes())
         return MachineCode.of(module, entry)

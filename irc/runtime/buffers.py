@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from sys import getrefcount
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cffi
 import numpy as np
@@ -23,7 +24,7 @@ ffi: Any = cffi.FFI()
 class Buffer:
     """A row-major array in the machine's byte order."""
 
-    __slots__ = ("array", "pointer")
+    __slots__ = ("__weakref__", "array", "pointer")
 
     def __init__(self, array: Array) -> None:
         self.array = array
@@ -40,6 +41,14 @@ class Buffer:
         """Shares the array's memory only if it also starts on a cache line."""
         buffer = Buffer.of(array)
         return Buffer.copy_of(array) if buffer.array.ctypes.data % ALIGNMENT else buffer
+
+    def shared(self) -> Buffer:
+        """For a buffer that never changes: one with the same bytes, if there is one already."""
+        content = self.array.reshape(-1).view(np.uint8)
+        key = (content.size, content[:: content.size // 1024 | 1].tobytes())
+        other = _SHARED.setdefault(key, self)
+        is_same = other is self or np.array_equal(other.array.reshape(-1).view(np.uint8), content)
+        return other if is_same else self
 
     @staticmethod
     def copy_of(array: Array) -> Buffer:
@@ -59,6 +68,9 @@ class Buffer:
     @staticmethod
     def for_type(type_: ShapedType) -> Buffer:
         return Buffer.empty(type_.static_shape, type_.element.dtype)
+
+
+_SHARED: WeakValueDictionary[tuple[int, bytes], Buffer] = WeakValueDictionary()
 
 
 def result_buffers(type_: ShapedType) -> Callable[[], Buffer]:

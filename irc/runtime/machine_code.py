@@ -3,7 +3,9 @@ that a second run skips the passes as well as the C compiler."""
 
 from __future__ import annotations
 
+import io
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,8 +17,11 @@ from irc.codegen import emit_c
 from irc.dialects import functions
 from irc.dialects.constant import ConstantOp
 from irc.dialects.elementwise import ElementwiseFunction, FunctionOp
+from irc.dialects.func import ASSUMED
 from irc.ir import Location, Module, Op
+from irc.ir.expr import Size
 from irc.ir.printer import PrintOptions, print_ir
+from irc.ir.syntax import parse_sizes
 from irc.ir.types import Array
 from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
 from irc.runtime import profile
@@ -39,11 +44,12 @@ _MOST_CONSTANT_BYTES = 4 << 20
 class MachineCode:
     library: Any
     library_name: str
-    workspace_bytes: int
-    scratch_bytes: int
-    constants: list[Array]
-    checks: list[tuple[Any, Any, str, Location]]
-    """For each check that can fail: the range, what it calls the value, and its place."""
+    workspace_bytes: Size
+    scratch_bytes: Size
+    assumed: Sequence[Size]
+    constants: list[Array | int]
+    checks: list[tuple[str, Location]]
+    """For each check that can fail: what it calls the value, and its place."""
     timers: Any = ffi.NULL
 
     @staticmethod
@@ -56,38 +62,41 @@ class MachineCode:
             library_entry(units).name,
             attributes[WORKSPACE],
             attributes[SCRATCH],
+            attributes.get(ASSUMED, ()),
             source.constants,
-            [(op.low, op.high, op.what, op.location) for op in source.checks],
+            [(op.what, op.location) for op in source.checks],
             profile.watch(entry, source.kernels),
         )
 
     def remember(self, note: Path) -> None:
         """A note is a line of JSON, and then the bytes of the constants."""
-        sizes = [constant.nbytes for constant in self.constants]
-        if sum(sizes) <= 4 * _MOST_CONSTANT_BYTES:
-            checks = [(*check, at.file, at.line, at.column) for *check, at in self.checks]
-            head = [self.library_name, self.workspace_bytes, self.scratch_bytes, sizes, checks]
-            write_entry(
-                note,
-                b"".join(
-                    [json.dumps(head).encode(), b"\n", *(x.tobytes() for x in self.constants)]
-                ),
-            )
+        arrays = [each for each in self.constants if not isinstance(each, int)]
+        if sum(array.nbytes for array in arrays) <= 4 * _MOST_CONSTANT_BYTES:
+            sizes = (self.workspace_bytes, self.scratch_bytes, *self.assumed)
+            constants = [
+                (x, True) if isinstance(x, int) else (x.nbytes, False) for x in self.constants
+            ]
+            checks = [(what, at.file, at.line, at.column) for what, at in self.checks]
+            head = json.dumps([self.library_name, sizes, constants, checks], default=str).encode()
+            write_entry(note, b"".join([head, b"\n", *(array.tobytes() for array in arrays)]))
 
     @staticmethod
     def recall(note: Path, module: Module) -> MachineCode | None:
-        head, _, data = (read_entry(note) or b"").partition(b"\n")
-        if not head:
+        stream = io.BytesIO(read_entry(note) or b"")
+        if not (head := stream.readline()):
             return None
-        name, workspace_bytes, scratch_bytes, sizes, checks = json.loads(head)
+        name, sizes, constants, checks = json.loads(head)
         library = open_library(note.with_name(name))
         if library is None:
             return None
-        constants = np.split(np.frombuffer(data, np.uint8), np.cumsum(sizes, dtype=int))[:-1]
+        workspace, scratch, *assumed = (x if type(x) is int else parse_sizes(x)[0] for x in sizes)
+        constants = [
+            n if kept else np.frombuffer(stream.read(n), np.uint8) for n, kept in constants
+        ]
         # The module's own locations know their source text.
         places = {op.location: op.location for op in module.walk()}
-        checks = [(*check[:3], places.get(at := Location(*check[3:]), at)) for check in checks]
-        return MachineCode(library, name, workspace_bytes, scratch_bytes, constants, checks)
+        checks = [(what, places.get(at := Location(*place), at)) for what, *place in checks]
+        return MachineCode(library, name, workspace, scratch, assumed, constants, checks)
 
 
 def note_for(module: Module, entry: str) -> Path | None:

@@ -10,77 +10,127 @@ import numpy as np
 
 from irc.codegen import ENTRY
 from irc.dialects.checks import RangeCheck
-from irc.dialects.func import Function
+from irc.dialects.func import FROZEN, Function
 from irc.ir import Error
 from irc.ir.diagnostics import ExecutionError
+from irc.ir.expr import as_function
+from irc.ir.files import release
 from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.executable import Executable, StepError
 from irc.runtime.machine_code import MachineCode
 from irc.runtime.threads import pool_library, thread_count
 
 
+def _memory(size: int) -> Buffer:
+    try:
+        return Buffer.empty((max(size, 4096),), np.dtype(np.uint8))
+    except (MemoryError, ValueError):
+        raise Error(f"out of memory: the function needs {size:,} bytes to work in") from None
+
+
+class _Call:
+    """An `irc_call`, and all that it points to."""
+
+    __slots__ = ("constants", "memory", "record", "sizes", "table")
+
+    def __init__(self, constants: list[Buffer], size_count: int, timers: Any) -> None:
+        self.constants, self.memory = constants, _memory(0)
+        self.table = ffi.new("void *[]", [each.pointer for each in constants])
+        self.sizes = ffi.new("int64_t[]", size_count)
+        self.record = record = ffi.new("irc_call *")
+        record.parallel, record.threads = pool_library().irc_parallel, thread_count()
+        record.constants, record.sizes, record.timers = self.table, self.sizes, timers
+
+    def fit(self, sizes: Sequence[int], workspace_bytes: int, scratch_bytes: int) -> None:
+        record = self.record
+        if (needed := workspace_bytes + record.threads * scratch_bytes) > self.memory.array.size:
+            self.memory = _memory(0)  # The old and the new need not both exist.
+            self.memory = _memory(needed)
+        self.sizes[0 : len(sizes)] = sizes
+        record.workspace = self.memory.pointer
+        record.scratch, record.scratch_bytes = record.workspace + workspace_bytes, scratch_bytes
+
+
 class NativeExecutable(Executable):
     def __init__(self, function: Function, code: MachineCode) -> None:
         super().__init__(function)
+        self.assumed = code.assumed
         self._code = replace(code, constants=[])
         self._function = getattr(code.library, ENTRY)
-        self._pool = pool_library()
-        self._constants = [Buffer.aligned(array) for array in code.constants]
-        self._constant_table = ffi.new("void *[]", [each.pointer for each in self._constants])
-        self._memory: list[Buffer] = []
-        self._idle: list[Any] = []
-        """An `irc_call` with its memory, for each call that has run beside the others."""
+        self._needs = as_function([code.workspace_bytes, code.scratch_bytes], self.sizes)
+        self._kept = {at: size for at, size in enumerate(code.constants) if isinstance(size, int)}
+        self._constants = [
+            Buffer.aligned(np.empty(0) if isinstance(each, int) else each).shared()
+            for each in code.constants
+        ]
+        self._is_ready = not self._kept
+        self._idle: list[_Call] = []
+        """One for each call that has run beside the others."""
 
-    def _new_call(self) -> Any:
-        workspace_bytes, scratch_bytes = self._code.workspace_bytes, self._code.scratch_bytes
-        threads = thread_count()
-        size = workspace_bytes + threads * scratch_bytes
-        try:
-            memory = Buffer.empty((size + 4096,), np.dtype(np.uint8))
-        except (MemoryError, ValueError):
-            raise Error(f"out of memory: the function needs {size:,} bytes to work in") from None
-        self._memory.append(memory)
-        call = ffi.new("irc_call *")
-        call.parallel, call.threads = self._pool.irc_parallel, threads
-        call.timers = self._code.timers
-        call.constants, call.workspace = self._constant_table, memory.pointer
-        call.scratch, call.scratch_bytes = call.workspace + workspace_bytes, scratch_bytes
+    def prepare(self, buffers: Sequence[Buffer]) -> None:
+        if not self._kept:
+            return
+        constants = list(self._constants)
+        for position, size in self._kept.items():
+            constants[position] = _memory(size)
+            constants[position].array[size:] = 0
+        call, sizes = _Call(constants, len(self.sizes), ffi.NULL), [1] * len(self.sizes)
+        call.fit(sizes, *self._needs(*sizes))
+        call.record.is_ahead = True
+        self._function(call.record, [buffer.pointer for buffer in buffers])
+        for port, buffer in zip(self.inputs, buffers, strict=False):
+            if FROZEN in port.attributes:
+                release(buffer.array)
+        # A call that is under way keeps the old buffers, and returns to the old list.
+        self._constants = [each.shared() for each in constants]
+        self._idle, self._is_ready = [], True
+
+    def _new_call(self) -> _Call:
+        assert self._is_ready, "`prepare` must come before the first call"
+        call = _Call(self._constants, len(self.sizes), self._code.timers)
+        if not self.sizes:
+            call.fit((), *self._needs())
         return call
 
-    def _take_call(self) -> Any:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return self._new_call()
+    def _failure(self, record: Any) -> ExecutionError:
+        check, record.failed_check = self._code.checks[record.failed_check - 1], 0
+        found = record.failed_value, record.failed_low, record.failed_high
+        return RangeCheck.out_of_range(*found, *check)
 
-    def _failure(self, call: Any) -> ExecutionError:
-        check, call.failed_check = self._code.checks[call.failed_check - 1], 0
-        return RangeCheck.out_of_range(call.failed_value, *check)
+    def run(self, buffers: Sequence[Buffer], sizes: Sequence[int] = ()) -> None:
+        self.run_on_pointers([buffer.pointer for buffer in buffers], sizes)
 
-    def run(self, buffers: Sequence[Buffer]) -> None:
-        self.run_on_pointers([buffer.pointer for buffer in buffers])
-
-    def run_on_pointers(self, pointers: Sequence[Any]) -> None:
+    def run_on_pointers(
+        self, pointers: Sequence[Any], sizes: Sequence[int] = (), function: Any = None
+    ) -> None:
         """`run`, for a caller that counts nanoseconds."""
+        idle = self._idle
         try:
-            call = self._idle.pop()
+            call = idle.pop()
         except IndexError:
             call = self._new_call()
         try:
-            if self._function(call, pointers):
-                raise self._failure(call)
+            if sizes:
+                call.fit(sizes, *self._needs(*sizes))
+            if (function or self._function)(call.record, pointers):
+                raise self._failure(call.record)
         finally:
-            self._idle.append(call)
+            idle.append(call)
 
-    def repeat(self, buffers: Sequence[Buffer], is_stepped: Sequence[bool], count: int) -> None:
+    def repeat(
+        self,
+        buffers: Sequence[Buffer],
+        is_stepped: Sequence[bool],
+        count: int,
+        sizes: Sequence[int] = (),
+    ) -> None:
         pairs = zip(buffers, is_stepped, strict=True)
         strides = [b.array[0].nbytes if stepped and count else 0 for b, stepped in pairs]
-        pointers, call = [buffer.pointer for buffer in buffers], self._take_call()
-        try:
-            done = self._pool.irc_repeat(
-                self._function, call, pointers, strides, len(strides), count
-            )
+
+        def all_steps(record: Any, pointers: Sequence[Any]) -> None:
+            repeat = pool_library().irc_repeat
+            done = repeat(self._function, record, pointers, strides, len(strides), count)
             if done < count:
-                raise StepError(self._failure(call), done)
-        finally:
-            self._idle.append(call)
+                raise StepError(self._failure(record), done)
+
+        self.run_on_pointers([buffer.pointer for buffer in buffers], sizes, all_steps)

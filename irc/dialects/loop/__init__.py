@@ -3,7 +3,7 @@
 Its elementwise ops and constants come from the same records as those of the graph dialect.
 """
 
-from irc.dialects.loop.control import FLOPS, Block, Call, For, If, Parallel, While, Yield
+from irc.dialects.loop.control import FLOPS, Ahead, Block, Call, For, If, Parallel, While, Yield
 from irc.dialects.loop.memory import (
     Access,
     Alloc,
@@ -19,6 +19,7 @@ from irc.dialects.loop.values import Broadcast, Extract, Index, Shuffle, Vector
 __all__ = [
     "FLOPS",
     "Access",
+    "Ahead",
     "Alloc",
     "Block",
     "Broadcast",

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from irc.dialects.constant import Data
+from irc.dialects.constant import ConstantOp, Data
 from irc.dialects.func import Function
-from irc.dialects.loop.memory import Alloc, Check
+from irc.dialects.loop.memory import Alloc, Check, View, underlying_buffer
 from irc.ir import Op, Value
 from irc.ir.declaration import BOOL, POSITIVE, SYMBOL, Attribute, Body, Operand, Operands, optional
-from irc.ir.expr import UNBOUNDED, Bounds, bounds
+from irc.ir.expr import UNBOUNDED, Ends
 from irc.ir.module import module_of
 from irc.ir.printer import Printer
 from irc.ir.syntax import ArgumentSyntax, OpSyntax, defined_names
@@ -40,13 +40,13 @@ class Counted(Op):
         if len(self.attributes["index"].expressions) != 2:
             self.fail("needs a start and a stop")
 
-    def bounds_of(self, value: Value) -> Bounds:
+    def ends_of(self, value: Value) -> Ends:
         if value is not self.body.arguments[0]:
             return UNBOUNDED
         start, stop = self.indices
         if isinstance(start, int) and isinstance(stop, int):
             return start, start + max(stop - start - 1, 0) // self.step * self.step
-        return bounds(start)[0], bounds(stop)[1] - 1
+        return start, stop - 1
 
     @classmethod
     def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
@@ -126,11 +126,11 @@ class Parallel(Counted, name="loop.parallel"):
             self.fail("needs 'most' to be a multiple of 'step'")
         return []
 
-    def bounds_of(self, value: Value) -> Bounds:
+    def ends_of(self, value: Value) -> Ends:
         if value is self.body.arguments[0]:
-            return super().bounds_of(value)
+            return super().ends_of(value)
         start, stop = self.indices
-        return bounds(start)[0] + 1, bounds(stop)[1]
+        return start + 1, stop
 
     def print(self, printer: Printer) -> None:
         self.print_loop(printer, self.body.arguments)
@@ -160,6 +160,42 @@ class Block(Op, name="loop.block"):
     def print(self, printer: Printer) -> None:
         printer.write(self.name)
         printer.attributes(self, prefix=" with")
+        printer.region(self.body)
+
+
+class Ahead(Op, name="loop.ahead"):
+    """Fills `kept` buffers from frozen parameters. It only has to run when those have changed."""
+
+    body = Body()
+    grammar = '"loop.ahead" region'
+
+    def argument_types(self, region: int) -> list[Type]:
+        return []
+
+    def infer(self) -> list[Type]:
+        check_yield(self, 0, [])
+        return []
+
+    def verify(self) -> None:
+        function, earlier = self.region.op, self.previous
+        while isinstance(earlier, Alloc | View | ConstantOp):
+            earlier = earlier.previous
+        if earlier or not isinstance(function, Function):
+            self.fail("must come first in a function, after the buffers that it uses")
+        for value in map(underlying_buffer, self.inputs()):
+            is_kept = isinstance(value.op, Alloc) and value.op.kept
+            if not (is_kept or function.is_frozen(value) or isinstance(value.op, ConstantOp)):
+                self.fail(f"uses {value}, which is neither frozen nor kept")
+        for op in self.body.walk():
+            if isinstance(op, Check):
+                op.fail(f"cannot be in '{self.name}'")
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        syntax.regions = list(children)
+
+    def print(self, printer: Printer) -> None:
+        printer.write(self.name)
         printer.region(self.body)
 
 

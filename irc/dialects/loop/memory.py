@@ -7,8 +7,9 @@ from irc.dialects.constant import Data
 from irc.dialects.func import RESULT, Function
 from irc.dialects.loop.values import lanes_of
 from irc.ir import Effect, Op, Region, Value
-from irc.ir.declaration import BOOL, COUNT, INT, POSITIVE, Attribute, Operand, optional
+from irc.ir.declaration import BOOL, SIZE, Attribute, Operand, optional
 from irc.ir.diagnostics import plural
+from irc.ir.expr import Size, bounds
 from irc.ir.types import MemRefType, ScalarType, Type, VectorType, sizes_may_agree
 
 
@@ -23,14 +24,22 @@ class Alloc(Op, name="loop.alloc"):
     """A buffer that lives to the end of its region. Its elements have no value yet.
 
     Memory planning gives it an `offset` in bytes: into the thread's own scratch memory if it is
-    inside `loop.parallel`, and into the call's workspace otherwise.
+    inside `loop.parallel`, and into the call's workspace otherwise. A `kept` buffer has
+    neither: `loop.ahead` fills it, and all calls read it.
     """
 
-    offset = optional(COUNT)
+    offset = optional(SIZE)
+    kept = Attribute(BOOL, False)
     effect = Effect.ALLOCATE
 
     def infer(self) -> Type:
         return _declared_buffer(self)
+
+    def verify(self) -> None:
+        if self.kept and not (
+            isinstance(self.region.op, Function) and self.result.shaped.is_static
+        ):
+            self.fail("can only be kept at the top of a function, and with known sizes")
 
 
 class View(Op, name="loop.view"):
@@ -55,8 +64,8 @@ class Access(Op):
     """A vector's lanes lie `stride` apart along the last axis. With `count`, only that many lanes
     touch memory, and the others load as zero."""
 
-    stride = Attribute(INT, 1)
-    count = optional(POSITIVE)
+    stride = Attribute(SIZE, 1)
+    count = optional(SIZE)
     is_indexed = True
 
     @property
@@ -69,8 +78,8 @@ class Access(Op):
         raise NotImplementedError
 
     @property
-    def active_lanes(self) -> int:
-        return self.count or lanes_of(self, self.moved_type)
+    def active_lanes(self) -> Size:
+        return lanes_of(self, self.moved_type) if self.count is None else self.count
 
     def check_access(self, moved: Type) -> None:
         buffer, given = self.accessed, len(self.attributes["index"].expressions)
@@ -79,7 +88,8 @@ class Access(Op):
         if moved.element is not buffer.element:
             self.fail(f"cannot move {moved} to or from {buffer.type}")
         lanes = lanes_of(self, moved)
-        if (self.count or 1) > lanes or (lanes > 1 and not buffer.rank):
+        fewest, most = bounds(1 if self.count is None else self.count)
+        if fewest < 0 or most > lanes or (lanes > 1 and not buffer.rank):
             self.fail(f"cannot move {self.count or lanes} lanes of {moved} with {buffer.type}")
 
 
@@ -117,6 +127,9 @@ class Store(Access, name="loop.store"):
         buffer = underlying_buffer(self.buffer)
         if isinstance(buffer.op, Data):
             self.fail(f"writes to {buffer}, which is constant")
+        is_kept = isinstance(buffer.op, Alloc) and buffer.op.kept
+        if is_kept and not any(op.name == "loop.ahead" for op in self.ancestors()):
+            self.fail(f"writes to {buffer}, which only 'loop.ahead' may fill")
         function = buffer.owner.op if isinstance(buffer.owner, Region) else None
         if isinstance(function, Function):
             attributes = function.parameter_attributes[function.parameters.index(buffer)]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from irc.ir import Op, Value
-from irc.ir.declaration import COUNT, COUNTS, INT, Attribute, Operand, Operands
-from irc.ir.expr import UNBOUNDED, Bounds, bounds
+from irc.ir.declaration import COUNT, COUNTS, SIZE, Attribute, Operand, Operands
+from irc.ir.expr import UNBOUNDED, Ends, bounds
 from irc.ir.types import Array, ScalarType, Type, VectorType, index
 
 
@@ -24,7 +24,7 @@ def lanes_of(op: Op, type_: Type) -> int:
 class Index(Op, name="loop.index"):
     """`loop.index [2 * %i + 1] : i32`. In a vector, each lane is `stride` more than the last."""
 
-    stride = Attribute(INT, 1)
+    stride = Attribute(SIZE, 1)
     is_indexed = True
 
     def infer(self) -> Type:
@@ -34,7 +34,7 @@ class Index(Op, name="loop.index"):
             self.fail("turns one index expression into an integer")
         return type_
 
-    def bounds_of(self, value: Value) -> Bounds:
+    def ends_of(self, value: Value) -> Ends:
         (low, high), (lowest, highest) = bounds(self.indices[0]), value.element.limits
         return (low, high) if lowest <= low and high <= highest else UNBOUNDED
 

@@ -1,4 +1,7 @@
-"""What a kernel's addresses say about it."""
+"""What a kernel's addresses say about it.
+
+Where sizes are symbolic, the counts and costs here are typical ones, and every yes is proved.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,9 @@ from irc.dialects.constant import ConstantOp
 from irc.dialects.elementwise import FunctionOp
 from irc.dialects.func import Function
 from irc.ir import Module, Op, Region, Value
-from irc.ir.expr import Expr, Size, bounds, leaves, stride, variable
+from irc.ir.expr import Expr, Size, leaves, stride, variable
+from irc.ir.ranges import common_factor, highest, lowest, moving_parts, proves
+from irc.passes.graph.typical import typical, typical_count
 
 Axes = frozenset[Value]
 
@@ -35,8 +40,33 @@ def is_free(op: Op) -> bool:
     return isinstance(op, kernel.Generic) and op.attributes.keys() == {"sizes"}
 
 
+def is_ahead(op: Op | None) -> bool:
+    return isinstance(op, kernel.Tiles) and op.ahead
+
+
+def is_frozen(tensor: Value) -> bool:
+    """Whether it is a frozen parameter, or has been computed ahead from such."""
+    function = tensor.region.op
+    return is_ahead(tensor.op) or (isinstance(function, Function) and function.is_frozen(tensor))
+
+
+def size_of(axis: Value) -> Size:
+    last = axis.ends()[1]
+    assert not isinstance(last, float)
+    return last + 1
+
+
 def extent(axis: Value) -> int:
-    return int(axis.bounds()[1]) + 1
+    return typical(size_of(axis), axis)
+
+
+def extents(nest: kernel.Nest) -> tuple[int, ...]:
+    return tuple(typical(size, nest) for size in nest.sizes)
+
+
+def typical_stride(position: Size, axis: Value) -> int | None:
+    step = stride(position, axis)
+    return typical(step, axis) if isinstance(step, Expr) else step
 
 
 def point_count(axes: Iterable[Value]) -> int:
@@ -45,7 +75,7 @@ def point_count(axes: Iterable[Value]) -> int:
 
 def run_count(op: Op) -> int:
     """How often an op of a kernel runs."""
-    return math.prod(math.prod(nest.extents) for nest in kernel.nests_around(op))
+    return math.prod(math.prod(extents(nest)) for nest in kernel.nests_around(op))
 
 
 def op_cost(op: Op) -> int:
@@ -64,7 +94,7 @@ def flops(op: kernel.Generic) -> int:
     """How many float functions the kernel evaluates. A transcendental one counts as one."""
     counted = [each for each in op.body.walk() if isinstance(each, FunctionOp | kernel.Reduce)]
     return sum(
-        run_count(each) * math.prod(each.extents if isinstance(each, kernel.Reduce) else ())
+        run_count(each) * math.prod(extents(each) if isinstance(each, kernel.Reduce) else ())
         for each in counted
         if each.results[0].element.is_float
     )
@@ -105,15 +135,15 @@ class Dependence:
 
 def is_permutation(position: Size, axes: Iterable[Value], count: Size) -> bool:
     """Whether `position` takes each value below `count` exactly once as `axes` run."""
-    terms = position.terms if isinstance(position, Expr) else {}
-    axes, reach = [axis for axis in axes if extent(axis) > 1], 1
-    if set(terms) != set(axes) or bounds(position)[0] != 0:
+    steps, start = moving_parts(position)
+    sizes: dict[Size, Size] = {variable(x): size_of(x) for x in axes if size_of(x) != 1}
+    digits = {step: sizes.get(part) for part, step in steps.items()}
+    if start != 0 or steps.keys() != sizes.keys() or len(digits) < len(steps):
         return False
-    for axis in sorted(axes, key=terms.__getitem__):
-        if terms[axis] != reach:
-            return False
-        reach *= extent(axis)
-    return reach == count
+    reach: Size = 1
+    while size := digits.pop(reach, None):
+        reach *= size
+    return not digits and reach == count
 
 
 def overwrites_all(store: kernel.Store) -> bool:
@@ -129,27 +159,33 @@ def is_fresh(destination: Value) -> bool:
 def independent_axes(op: kernel.Generic) -> list[Value]:
     """The axes on which points that differ never store to the same place."""
     dependence = Dependence(op)
-    separating = [_separating_atoms(store.address, dependence) for store in op.stores]
-    return [axis for axis in op.axes if all(axis in atoms for atoms in separating)]
+    separating = [_separating_parts(store, dependence) for store in op.stores]
+    return [axis for axis in op.axes if all(variable(axis) in parts for parts in separating)]
 
 
-def _separating_atoms(position: Size, dependence: Dependence) -> set[object]:
-    terms = position.terms if isinstance(position, Expr) else {}
-    moving = [atom for atom in terms if dependence.of_size(variable(atom))]
-    steps = {atom: abs(terms[atom]) for atom in sorted(moving, key=lambda atom: -abs(terms[atom]))}
-    spans = {
-        atom: step * (bounds(variable(atom))[1] - bounds(variable(atom))[0])
-        for atom, step in steps.items()
-    }
+def _separating_parts(store: kernel.Store, dependence: Dependence) -> set[Size]:
+    position, digits = store.address, []
+    for part, step in moving_parts(position)[0].items():
+        if dependence.of_size(part):
+            step, low, high = (
+                -step if typical(step, store) < 0 else step,
+                lowest(part),
+                highest(part),
+            )
+            if low is None or high is None or not proves(step - 1, position):
+                return set()
+            digits.append((part, step, step * (high - low)))
     # Read the address as a number with mixed digits, from the most significant down.
-    separating: set[object] = set()
-    below, unresolved = sum(spans.values()), 0
-    for atom, step in steps.items():
-        if (not unresolved or below < unresolved) and below - spans[atom] < step:
-            separating.add(atom)
+    separating: set[Size] = set()
+    below: Size = sum(span for _, _, span in digits)
+    unresolved: Size = 0
+    for part, step, span in sorted(digits, key=lambda digit: -typical(digit[1], store)):
+        is_clear = unresolved == 0 or proves(unresolved - 1 - below, position)
+        below -= span
+        if is_clear and proves(step - 1 - below, position):
+            separating.add(part)
         else:
-            unresolved = math.gcd(unresolved, step)
-        below -= spans[atom]
+            unresolved = common_factor(unresolved, step)
     return separating
 
 
@@ -166,11 +202,11 @@ def stays_in_row(access: kernel.Access) -> bool:
     """Whether each index of the kernel's first axis reaches only its own share of the tensor."""
     row, count = kernel.nests_around(access)[-1].axes[0], accessed_tensors(access)[0].shaped.count
     step = stride(access.address, row) or 0
-    low, high = bounds(access.address - variable(row) * step)
-    return step * extent(row) == count and low >= 0 and high < step
+    within = access.address - variable(row) * step
+    return step * size_of(row) == count and proves(within) and proves(step - 1 - within)
 
 
 def footprint(access: kernel.Access, axes: Iterable[Value]) -> int:
     """At most how many bytes an access touches as `axes` run."""
     tensor = accessed_tensors(access)[0]
-    return min(point_count(axes), math.prod(tensor.shaped.static_shape)) * tensor.element.bytes
+    return min(point_count(axes), typical_count(tensor)) * tensor.element.bytes

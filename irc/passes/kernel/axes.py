@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 
 from irc.dialects import kernel, loop
 from irc.ir import Op, Value, builder
-from irc.ir.expr import Apply, Expr, Size, atoms, leaves, stride, substitute, variable
+from irc.ir.expr import Apply, Expr, Size, atoms, is_fixed, leaves, stride, substitute, variable
+from irc.ir.ranges import quotient
 from irc.ir.types import index
-from irc.passes.kernel.analysis import extent, independent_axes, keeps_order
+from irc.passes.graph.typical import typical
+from irc.passes.kernel.analysis import independent_axes, keeps_order, size_of, typical_stride
 from irc.passes.kernel.building import Point, name_axes
 
 
@@ -27,7 +29,7 @@ def _indexed_users(nest: kernel.Nest) -> list[Op]:
 
 
 def _replace_axes(
-    nest: kernel.Nest, sizes: Sequence[int], old_point: Callable[[Point], Point]
+    nest: kernel.Nest, sizes: Sequence[Size], old_point: Callable[[Point], Point]
 ) -> None:
     """Gives the nest new axes. `old_point` gives the old coordinates from the new."""
     positions, old_axes = {user: user.indices for user in _indexed_users(nest)}, nest.axes
@@ -39,8 +41,8 @@ def _replace_axes(
         user.set_indices(*(substitute(each, coordinates) for each in expressions))
 
 
-def split_axis(nest: kernel.Nest, axis: int, inner: int) -> None:
-    sizes = nest.extents
+def split_axis(nest: kernel.Nest, axis: int, inner: Size) -> None:
+    sizes = nest.sizes
     _replace_axes(
         nest,
         (*sizes[:axis], sizes[axis] // inner, inner, *sizes[axis + 1 :]),
@@ -56,7 +58,8 @@ def reorder_axes(nest: kernel.Nest, order: Sequence[int]) -> None:
 
 def divisions(*positions: Size) -> list[Apply]:
     found = (atom for position in positions for atom in atoms(position))
-    return [a for a in found if isinstance(a, Apply) and a.function in ("floordiv", "mod")]
+    found = (a for a in found if isinstance(a, Apply) and a.function in ("floordiv", "mod"))
+    return [atom for atom in found if not is_fixed(variable(atom))]
 
 
 def split_away_division(*positions: Size) -> bool:
@@ -66,10 +69,10 @@ def split_away_division(*positions: Size) -> bool:
         assert isinstance(dividend, Expr)
         for axis in leaves(dividend):
             nest = axis.region.op if isinstance(axis, Value) and not axis.op else None
-            step = abs(stride(dividend, axis) or 0)
-            if isinstance(nest, kernel.Nest) and isinstance(divisor, int) and step:
-                inner, rest = divmod(divisor, step)
-                if not rest and 1 < inner < extent(axis) and extent(axis) % inner == 0:
+            if isinstance(nest, kernel.Nest) and (step := stride(dividend, axis)):
+                inner = quotient(divisor, -step if typical(step, axis) < 0 else step)
+                outer = inner and is_fixed(inner) and quotient(size_of(axis), inner)
+                if inner and outer and min(typical(inner, axis), typical(outer, axis)) > 1:
                     split_axis(nest, nest.axes.index(axis), inner)
                     return True
     return False
@@ -81,7 +84,8 @@ def output_order(op: kernel.Generic) -> list[int]:
         return list(range(len(op.axes)))
     free = independent_axes(op) if keeps_order(op) else op.axes
     # An axis that moves the address only through a computed index stays in front.
-    steps = [(axis in free and stride(op.stores[0].address, axis)) or math.inf for axis in op.axes]
+    position = op.stores[0].address
+    steps = [(axis in free and typical_stride(position, axis)) or math.inf for axis in op.axes]
     return sorted(range(len(steps)), key=lambda axis: -abs(steps[axis]))
 
 
@@ -97,8 +101,8 @@ def normalize(op: kernel.Generic) -> None:
 def _merge_axes(nest: kernel.Nest) -> None:
     positions = [position for user in _indexed_users(nest) for position in user.indices]
     steps = [[stride(position, axis) for position in positions] for axis in nest.axes]
-    sizes, owner = [nest.extents[0]], [0]
-    for axis, size in enumerate(nest.extents[1:], 1):
+    sizes, owner = [nest.sizes[0]], [0]
+    for axis, size in enumerate(nest.sizes[1:], 1):
         pairs = zip(steps[axis - 1], steps[axis], strict=True)
         if all(inner is not None and outer == inner * size for outer, inner in pairs):
             sizes[-1] *= size

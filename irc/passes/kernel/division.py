@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
 from irc.dialects import kernel
 from irc.ir import Region, Value
-from irc.ir.expr import stride
+from irc.ir.expr import Size
+from irc.passes.graph.typical import typical_count
 from irc.passes.kernel.analysis import (
     Dependence,
     accessed_tensors,
@@ -14,6 +13,7 @@ from irc.passes.kernel.analysis import (
     footprint,
     independent_axes,
     run_count,
+    typical_stride,
     work,
 )
 from irc.passes.kernel.axes import reorder_axes
@@ -36,24 +36,24 @@ class Division:
         self.is_cut_by_rows: dict[Value, bool] = {}
         """For each of those, how the first kernel to read it was divided."""
 
-    def rows(self, op: kernel.Generic) -> int:
+    def rows(self, op: kernel.Generic) -> Size:
         """How many rows the kernel has to share a loop with; 0 if it is better off alone."""
         if not op.axes or op.axes[0] not in independent_axes(op):
             return 0
         dependence = Dependence(op)
         sizes = {each: footprint(each, dependence[each]) for each in [*op.loads, *op.stores]}
-        own = sum(size for each, size in sizes.items() if stride(each.address, op.axes[0]))
+        own = sum(size for each, size in sizes.items() if typical_stride(each.address, op.axes[0]))
         for load in op.loads:
             # Divided another way, each thread would fetch only its part of this.
-            if stride(load.address, op.axes[0]) == 0 and sizes[load] > self.target.l1_bytes:
+            if typical_stride(load.address, op.axes[0]) == 0 and sizes[load] > self.target.l1_bytes:
                 uses = run_count(load) * load.result.element.bytes // sizes[load]
                 if sizes[load] > self.target.l2_bytes and 1 < uses < _FEW_USES:
                     return 0
                 if load.tensor in self.updated and 2 * sizes[load] > own:
                     return 0
-        return op.extents[0]
+        return op.sizes[0]
 
-    def lead_with_best_axis(self, op: kernel.Generic) -> int:
+    def lead_with_best_axis(self, op: kernel.Generic) -> Size:
         """Moves the axis that is best divided to the front, and gives its size; 0 for none."""
         dependence = Dependence(op)
         accesses: list[kernel.Access] = [*op.loads, *op.stores]
@@ -85,10 +85,10 @@ class Division:
         for load in op.loads:
             self.is_cut_by_rows.setdefault(load.tensor, _is_outermost(load, best))
         reorder_axes(op, sorted(range(len(op.axes)), key=lambda axis: op.axes[axis] is not best))
-        return op.extents[0]
+        return op.sizes[0]
 
     def share_moved(self, access: kernel.Access, axis: Value) -> float:
-        tensor, step = accessed_tensors(access)[0], stride(access.address, axis)
+        tensor, step = accessed_tensors(access)[0], typical_stride(access.address, axis)
         by_rows = _is_outermost(access, axis)
         if not step or self.is_cut_by_rows.get(tensor, by_rows) != by_rows:
             return 1
@@ -98,5 +98,5 @@ class Division:
 
 
 def _is_outermost(access: kernel.Access, axis: Value) -> bool:
-    span = abs(stride(access.address, axis) or 0) * extent(axis)
-    return 2 * span > math.prod(accessed_tensors(access)[0].shaped.static_shape)
+    span = abs(typical_stride(access.address, axis) or 0) * extent(axis)
+    return 2 * span > typical_count(accessed_tensors(access)[0])

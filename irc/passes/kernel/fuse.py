@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from irc.dialects import kernel, loop
 from irc.ir import Module, Op, Pass, Region, Value, builder
-from irc.ir.expr import Size, bounds, stride, substitute
+from irc.ir.expr import Size, stride, substitute
 from irc.ir.rewriter import erase_dead
+from irc.passes.graph.typical import typical_count
 from irc.passes.kernel.analysis import (
-    extent,
     independent_axes,
     is_free,
     is_fresh,
     is_permutation,
     op_cost,
     overwrites_all,
+    point_count,
     results_by_store,
     run_count,
+    size_of,
     store_of,
     tensor_regions,
 )
@@ -95,7 +96,7 @@ class _Fusion:
         users = [user for result in producer.results for user in result.uses]
         loads = [user for user in users if isinstance(user, kernel.Load)]
         groups = _alike(load for load in loads if is_free(kernel.nests_around(load)[-1]))
-        size = math.prod(producer.extents)
+        size = point_count(producer.axes)
         cost = sum(map(op_cost, filter(_is_arithmetic, producer.body)))
         is_view = cost == 0 and len(producer.loads) <= 1
         if not (is_view or (size == 1 and cost <= CHEAP)):
@@ -154,7 +155,7 @@ def _would_force_copy(consumer: Op, producer: kernel.Generic) -> bool:
     """Whether the producer reads a small part of what the consumer could update in place."""
     updated = consumer.destinations if isinstance(consumer, kernel.Generic) else []
     return any(
-        load.tensor in updated and 4 * run_count(load) <= bounds(load.tensor.shaped.count)[0]
+        load.tensor in updated and 4 * run_count(load) <= typical_count(load.tensor)
         for load in producer.loads
     )
 
@@ -162,7 +163,7 @@ def _would_force_copy(consumer: Op, producer: kernel.Generic) -> bool:
 def _reads_little(op: kernel.Generic) -> bool:
     """Whether it costs no more to read what the kernel reads than to read its result."""
     tensors = (load.tensor for load in _distinct(op.loads))
-    streams = [x for x in tensors if bounds(x.shaped.count)[0] >= math.prod(op.extents)]
+    streams = [x for x in tensors if typical_count(x) >= point_count(op.axes)]
     # The only user of a reduction does better as its epilogue.
     return len(streams) <= 1 and not any(len(x.uses) == 1 and _reduces(x.op) for x in streams)
 
@@ -191,7 +192,7 @@ def _point_for(load: kernel.Load, split: bool = True) -> Point:
     """The point of the producer that makes the loaded element. To keep that free of divisions,
     it splits the axes around the load."""
     store = store_of(load.tensor)
-    digits = [(stride(store.address, axis) or 1, extent(axis)) for axis in store.region.arguments]
+    digits = [(stride(store.address, axis) or 1, size_of(axis)) for axis in store.region.arguments]
     while True:
         position: Size = load.address
         point = [position // step % size for step, size in digits]

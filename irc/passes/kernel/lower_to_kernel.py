@@ -13,10 +13,11 @@ from irc.dialects.elementwise import OnTensors, astype
 from irc.dialects.func import Function
 from irc.dialects.graph import contraction, control, indexing, reduction, shape
 from irc.ir import Error, Module, Op, Pass, Region, Value, builder
-from irc.ir.expr import Size, bounds, maximum, minimum, product
+from irc.ir.expr import Size, maximum, minimum, product
 from irc.ir.rewriter import Patterns, Replacement, erase_dead
-from irc.ir.types import ScalarType, f32, f64, i32, i64, ui64
+from irc.ir.types import DYNAMIC, ScalarType, f32, f64, i32, i64, ui64
 from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.typical import stays_within, typical_count
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import is_free, is_permutation
 from irc.passes.kernel.axes import normalize
@@ -65,7 +66,7 @@ def _lower_region(region: Region) -> None:
             op = op.next
             continue
         for value in (*op.operands, *op.results):
-            if not value.shaped.is_static and not isinstance(op, shape.Cast):
+            if DYNAMIC in value.shape and not isinstance(op, shape.Cast):
                 message = f"the sizes of {value.type} must be known; give the inputs with --input"
                 raise Error(message, op.location)
         with builder.before(op):
@@ -94,6 +95,10 @@ def _insert(part: Value, whole: Value, place: Callable[[Point], Sequence[Size]])
 
 def _accumulator(element: ScalarType) -> ScalarType:
     return f32 if element.is_half else element
+
+
+def _number(size: Size, element: ScalarType = i64) -> Value:
+    return loop.Index.emit(at=[size], types=[element])
 
 
 def _clamped(position: Value, highest: Size) -> Size:
@@ -139,15 +144,15 @@ def _broadcast(op: shape.Broadcast) -> Replacement:
 
 @lowers(shape.Iota)
 def _iota(op: shape.Iota) -> Replacement:
-    counter = i32 if op.result.shaped.static_shape[op.axis] < 2**31 else i64
-    return _tabulate(
-        op, lambda at: astype(loop.Index.emit(at=[at[op.axis]], types=[counter]), op.dtype)
-    )
+    counter = i32 if stays_within(op.result.shape[op.axis], 2**31 - 1, op) else i64
+    return _tabulate(op, lambda at: astype(_number(at[op.axis], counter), op.dtype))
 
 
 @lowers(shape.SizeValue)
 def _size(op: shape.SizeValue) -> Replacement:
-    return constant(op.evaluate())
+    if isinstance(op.value, int):
+        return constant(op.evaluate())
+    return _tabulate(op, lambda point: astype(_number(op.value), op.dtype))
 
 
 @lowers(shape.Transpose)
@@ -216,17 +221,22 @@ def _check_indices(op: indexing.Indexing) -> None:
             indexing.CheckRange.create(indices, high=op.operands[0].shape[axis])
 
 
+def _is_inside(position: Value, size: Size) -> Value:
+    if isinstance(size, int):
+        return (position >= 0) & (position <= min(size - 1, position.element.limits[1]))
+    return astype(position, ui64) < _number(size, ui64)
+
+
 def _picked(op: indexing.Indexing, point: Point) -> tuple[Size, Value | None]:
     """The address that a point of the picked shape stands for, and whether it counts."""
-    sizes, axes = op.operands[0].shaped.static_shape, op.indexed_axes
+    sizes, axes = op.operands[0].shape, op.indexed_axes
     after = axes.start + len(op.index_shape)
     coordinates, is_valid = [], None
     for indices, axis in zip(op.index_tensors, axes, strict=True):
         position = _at(indices, point[axes.start : after])
         coordinates.append(_clamped(position, sizes[axis] - 1))
         if op.out_of_range == "skip":
-            highest = min(sizes[axis] - 1, position.element.limits[1])
-            is_inside = (position >= 0) & (position <= highest)
+            is_inside = _is_inside(position, sizes[axis])
             is_valid = is_valid & is_inside if is_valid else is_inside
     return address(sizes, [*point[: axes.start], *coordinates, *point[after:]]), is_valid
 
@@ -251,9 +261,9 @@ def _widened(op: Op, wide: ScalarType = f32) -> Replacement:
 def _adds_many(op: indexing.Scatter) -> bool:
     """Whether so many updates could meet that their sum needs f64. That touches all of the target,
     so a target larger than its updates puts up with more."""
-    count = bounds(product(op.index_shape))[0]
-    is_dense = bounds(op.updates[0].shaped.count - op.targets[0].shaped.count)[0] >= 0
-    return op.combine == "add" and count > (LONGEST_SUM if is_dense else 128 * LONGEST_SUM)
+    is_dense = typical_count(op.updates[0]) >= typical_count(op.targets[0])
+    most = LONGEST_SUM if is_dense else 128 * LONGEST_SUM
+    return op.combine == "add" and not stays_within(product(op.index_shape), most, op)
 
 
 @lowers(indexing.Scatter)
@@ -352,17 +362,16 @@ def _overlap_add(op: contraction.OverlapAdd) -> Replacement:
 @lowers(control.Scan)
 def _scan(op: control.Scan) -> Replacement:
     count, split = op.step_count, op.carry_count
-    assert isinstance(count, int)
     stacks = [empty(result.type) for result in op.results[split:]]
     if count == 0:
         return [*op.carries, *stacks]
     initial = [constant(0, i64), *op.carries, *stacks]
     condition, body = (Region(value.type for value in initial) for _ in range(2))
     with builder.at_end(condition):
-        control.Yield.create(condition.arguments[0].named("step") < count)
+        control.Yield.create(condition.arguments[0].named("step") < shape.size_value(count, i64))
     with builder.at_end(body):
         done, *carried = body.arguments
-        step = count - 1 - done if op.reverse else done.named("step")
+        step = shape.size_value(count - 1, i64) - done if op.reverse else done.named("step")
 
         def offsets(stack: Value) -> list[Value]:
             return [step, *[constant(0, i64)] * (stack.rank - 1)]

@@ -11,16 +11,25 @@ import numpy as np
 
 from irc.dialects import kernel
 from irc.dialects.constant import TensorConstant, constant
+from irc.dialects.func import function_of
 from irc.ir import Module, Op, Pass, Value, builder
-from irc.ir.expr import Size, evaluate, minimum, stride, variable
+from irc.ir.expr import Size, bounds, evaluate, minimum, stride, substitute, variable
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
 from irc.passes.kernel import building
-from irc.passes.kernel.analysis import Dependence, extent, footprint, keeps_order
+from irc.passes.kernel.analysis import (
+    Dependence,
+    extent,
+    footprint,
+    keeps_order,
+    size_of,
+    typical_stride,
+)
 from irc.passes.kernel.axes import divisions, reorder_axes
 from irc.passes.kernel.building import address
 from irc.passes.kernel.parallelize import enclose
-from irc.passes.kernel.workload import can_pack, can_pack_ahead, loop_around_only
+from irc.passes.kernel.precompute import put_ahead
+from irc.passes.kernel.workload import can_pack, can_pack_ahead, loop_around_only, reads_weights
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 _USES_TO_REPAY_COPY = 8
@@ -31,9 +40,9 @@ _CONFLICTING_BYTES = 512
 class Pack(Pass, name="pack"):
     """Makes the vectors that a reduction loads again and again lie side by side.
 
-    A constant is rearranged now, and what a loop does not change is rearranged in front of it. For
-    anything else the load is marked, and the kernel's loops are ordered so that a panel is copied
-    once and then used by all tiles that need it:
+    A constant is rearranged now, a frozen parameter ahead of all calls, and what a loop does not
+    change in front of it. For anything else the load is marked, and the kernel's loops are ordered
+    so that a panel is copied once and then used by all tiles that need it:
 
         kernel.generic %i, %j in [256, 1024] with {order = [1, 0], tile = [4, 24], ...} {
           ... kernel.load %w[1024 * %k + %j] {pack = true}
@@ -63,12 +72,14 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
             footprint(load, dependence[load] - (outer - {vector_axis})) > target.l1_bytes // 2
         )
         is_strided = stride(load.address, vector_axis) != 1
-        is_whole = tile[vector_axis] >= extent(vector_axis)
+        is_whole = tile[vector_axis] >= bounds(size_of(vector_axis))[1]
         if divisions(load.address) or not (is_strided or (is_large and not is_whole)):
             continue
         wants_panels = True
         if can_pack_ahead(load):
-            _pack_whole(load, vector_axis, tile[vector_axis], op.lanes)
+            # One layout suits every tile, so that specialisations can share their weights.
+            width = op.lanes if reads_weights(load) else tile[vector_axis]
+            _pack_whole(load, vector_axis, width, op.lanes)
         elif dependence[load] & set(op.axes) <= outer and (
             is_strided or uses >= _USES_TO_REPAY_COPY
         ):
@@ -91,7 +102,7 @@ def _pack_scalars(
     tiles, reduce = op.region.op, load.region.op
     if not (isinstance(tiles, kernel.Tiles) and isinstance(reduce, kernel.Reduce) and op.tile):
         return
-    row_bytes = (stride(load.address, reduce.axes[-1]) or 0) * load.result.element.bytes
+    row_bytes = (typical_stride(load.address, reduce.axes[-1]) or 0) * load.result.element.bytes
     uses = extent(vector_axis) // op.tile[op.axes.index(vector_axis)]
     is_ready = load.tensor.region is not tiles.body and vector_axis not in dependence[load]
     is_large = footprint(load, dependence[load]) > 2 * target.l2_bytes
@@ -105,7 +116,7 @@ def _pack_scalars(
                 # It goes through the operand row by row, and threads share the rows.
                 last = len(copy.axes) - 1
                 reorder_axes(copy, [*range(1, last), 0, last])
-                tiles.region.insert(enclose([copy], copy.extents[0]), tiles)
+                tiles.region.insert(enclose([copy], copy.sizes[0]), tiles)
             return
 
 
@@ -120,31 +131,38 @@ def _share(op: kernel.Generic, axis: Value) -> int:
 def _pack_whole(
     load: kernel.Load, vector_axis: Value, width: int, lanes: int, before: Op | None = None
 ) -> kernel.Generic | None:
+    """Gives the kernel that makes the copy, if that still needs a place among the tiles."""
     axes = [axis for nest in kernel.nests_around(load)[::-1] for axis in nest.axes]
     others = [axis for axis in axes if axis is not vector_axis and stride(load.address, axis)]
-    shape = [-(-extent(vector_axis) // width), *map(extent, others), width]
-    source, position = load.tensor, load.address
+    length, source, position = size_of(vector_axis), load.tensor, load.address
+    shape = [(length + width - 1) // width, *map(size_of, others), width]
+    is_weights, copy = reads_weights(load), None
 
-    def old_position(point: Sequence[Any], lesser: Callable[[Any, int], Any]) -> Any:
+    def coordinates(point: Sequence[Any], lesser: Callable[[Any, Any], Any]) -> dict[Value, Any]:
         # The last panel is filled up with its last element.
-        along = lesser(point[0] * width + point[-1], extent(vector_axis) - 1)
-        coordinates = {vector_axis: along, **dict(zip(others, point[1:], strict=False))}
-        return evaluate(position, coordinates.__getitem__, {})
+        along = lesser(point[0] * width + point[-1], length - 1)
+        return {vector_axis: along, **dict(zip(others, point[1:], strict=False))}
 
-    if isinstance(source.op, TensorConstant):
-        positions = old_position(np.indices(shape, sparse=True), np.minimum)
+    packed_type = TensorType(shape, source.element)
+    if is_weights and isinstance(source.op, TensorConstant):
+        grid = coordinates(np.indices(packed_type.static_shape, sparse=True), np.minimum)
         with builder.after(source.op):
-            packed = constant(source.op.dense.array.reshape(-1)[positions])
+            elements = source.op.dense.array.reshape(-1)
+            packed = constant(elements[evaluate(position, grid.__getitem__, {})])
     else:
+        before = load.ancestor_in(function_of(load).body) if is_weights else before
         with builder.before(before or loop_around_only(load) or load, load.location):
             (packed,) = building.tabulate(
-                [TensorType(shape, source.element)],
-                lambda point: [building.load(source, old_position(point, minimum))],
+                [packed_type],
+                lambda at: [building.load(source, substitute(position, coordinates(at, minimum)))],
             )
         assert isinstance(packed.op, kernel.Generic)
-        packed.op.vector_axis, packed.op.lanes = len(packed.op.axes) - 1, lanes
+        copy = packed.op
+        copy.vector_axis, copy.lanes = len(copy.axes) - 1, lanes
     along = variable(vector_axis)
     point: list[Size] = [along // width, *map(variable, others), along % width]
     load.set_operands([packed.named(f"{source.name or 'operand'}_packed"), *load.operands[1:]])
     load.set_indices(address(shape, point))
-    return packed.op if isinstance(packed.op, kernel.Generic) else None
+    if copy and is_weights:
+        put_ahead(copy)
+    return None if is_weights else copy

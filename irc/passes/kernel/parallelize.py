@@ -9,7 +9,11 @@ from dataclasses import dataclass, field
 from irc.dialects import kernel
 from irc.dialects.constant import ConstantOp
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
+from irc.ir.expr import Size
+from irc.ir.ranges import common_factor
+from irc.passes.graph.typical import typical
 from irc.passes.kernel.analysis import (
+    is_ahead,
     is_free,
     stays_in_row,
     store_of,
@@ -46,7 +50,7 @@ class Parallelize(Pass, name="parallelize"):
 
     def run(self, module: Module) -> None:
         for region in tensor_regions(module):
-            is_scheduled = any(isinstance(op, kernel.Tiles) for op in region)
+            is_scheduled = any(isinstance(op, kernel.Tiles) and not op.ahead for op in region)
             if any(map(is_free, region)) and not is_scheduled:
                 _Grouping(region, target_named(self.target)).run()
 
@@ -54,7 +58,7 @@ class Parallelize(Pass, name="parallelize"):
 @dataclass
 class _Group:
     kernels: list[kernel.Generic] = field(default_factory=list)
-    rows: int = 0
+    rows: Size = 0
     """0 for one thread."""
 
 
@@ -65,7 +69,7 @@ class _Grouping:
         kernels = [op for op in self.ops if isinstance(op, kernel.Generic) and is_free(op)]
         self.work: dict[Op, int] = {op: work(op) * 32 // target.vector_bits for op in kernels}
         self.division = Division(region, target)
-        self.rows: dict[Op, int] = {op: self.division.rows(op) for op in kernels}
+        self.rows: dict[Op, Size] = {op: self.division.rows(op) for op in kernels}
         self.needs = self.find_needs()
 
     def find_needs(self) -> dict[Op, dict[Op, bool]]:
@@ -91,7 +95,7 @@ class _Grouping:
     def meet_by_rows(self, first: Op, second: Op, tensor: Value) -> bool:
         """Whether each row of two kernels touches only its own share of `tensor`."""
         rows = self.rows.get(first, 0), self.rows.get(second, 0)
-        if not all(rows) or math.gcd(*rows) < FEWEST_ROWS:
+        if not all(rows) or typical(common_factor(*rows), first) < FEWEST_ROWS:
             return False
         inside = (each for op in (first, second) for each in op.walk())
         accesses = [x for x in inside if isinstance(x, kernel.Access) and tensor in x.operands]
@@ -136,13 +140,13 @@ class _Grouping:
         groups = [_Group()]
         for op in component:
             assert isinstance(op, kernel.Generic)
-            shared = math.gcd(groups[-1].rows, self.rows[op])
+            shared = common_factor(groups[-1].rows, self.rows[op])
             if groups[-1].kernels and (
-                shared < FEWEST_ROWS or len(groups[-1].kernels) >= MAX_KERNELS
+                typical(shared, op) < FEWEST_ROWS or len(groups[-1].kernels) >= MAX_KERNELS
             ):
                 groups.append(_Group())
             groups[-1].kernels.append(op)
-            groups[-1].rows = math.gcd(groups[-1].rows, self.rows[op])
+            groups[-1].rows = common_factor(groups[-1].rows, self.rows[op])
         for group in groups:
             if sum(self.work[op] for op in group.kernels) < WORTH_THREADS:
                 group.rows = 0
@@ -155,7 +159,7 @@ class _Grouping:
         parts = self.components(ops)
         parts.sort(key=lambda part: sum(self.work.get(op, math.inf) for op in part))
         items: list[_Group | Op] = []
-        hosts: dict[int, _Group] = {}
+        hosts: dict[Size, _Group] = {}
         for part in reversed(parts):
             if part[0] not in self.work:
                 items[:0] = part
@@ -194,18 +198,18 @@ class _Grouping:
 
 
 def _is_instant(op: Op) -> bool:
-    return isinstance(op, kernel.Empty | ConstantOp)
+    return isinstance(op, kernel.Empty | ConstantOp) or is_ahead(op)
 
 
-def enclose(kernels: list[kernel.Generic], rows: int) -> kernel.Tiles:
+def enclose(kernels: list[kernel.Generic], rows: Size, ahead: bool = False) -> kernel.Tiles:
     """Moves the kernels into a detached `kernel.tiles`; with 0 `rows`, for one thread."""
     body = Region()
-    tiles = kernel.Tiles((), {"rows": rows} if rows else {}, [body])
+    tiles = kernel.Tiles((), {k: v for k, v in (("rows", rows), ("ahead", ahead)) if v}, [body])
     tiles.location = kernels[0].location
     for op in kernels:
         body.insert(op)
-        if rows and op.extents[0] != rows:
-            split_axis(op, 0, op.extents[0] // rows)
+        if rows and op.sizes[0] != rows:
+            split_axis(op, 0, op.sizes[0] // rows)
     escaping = []
     for value in (result for op in kernels for result in op.results):
         if outside := [user for user in value.uses if not user.ancestor_in(body)]:

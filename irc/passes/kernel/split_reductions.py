@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from irc.dialects import kernel
 from irc.dialects.constant import ConstantOp
 from irc.dialects.func import function_of
 from irc.ir import Module, Pass, Value, builder
-from irc.ir.expr import Size, bounds, stride, variable
+from irc.ir.expr import Expr, Size, product, variable
+from irc.ir.ranges import constant_factor
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
+from irc.passes.graph.typical import assume, typical_count
 from irc.passes.kernel import building
-from irc.passes.kernel.analysis import is_free, tensor_regions
+from irc.passes.kernel.analysis import extent, is_free, point_count, tensor_regions, typical_stride
 from irc.passes.kernel.axes import normalize
 from irc.passes.kernel.building import BodyCopier, Point, address, load
 from irc.passes.kernel.workload import is_fused_multiply
@@ -27,6 +28,8 @@ MAX_PARTIALS = 1 << 17
 LARGE_PARAMETER = 1 << 14
 LARGE_OPERAND, WIDE_ROW, FEW_USES = 1 << 19, 256, 16
 LONGEST_PANEL = 1024
+_FINEST_SHARE = 8
+"""How many times shorter than the best length a chunk may be."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,8 @@ class SplitReductions(Pass, name="split-reductions"):
 def _is_outermost(op: kernel.Generic, reduce: kernel.Reduce) -> bool:
     """Whether the reduction runs across rows of memory, rather than along them."""
 
-    def step(load: kernel.Load, axis: object) -> int:
-        return abs(stride(load.address, axis) or 0)
+    def step(load: kernel.Load, axis: Value) -> int:
+        return abs(typical_stride(load.address, axis) or 0)
 
     return all(
         step(each, reduce.axes[0]) >= max((step(each, axis) for axis in op.axes), default=0)
@@ -76,24 +79,26 @@ def _reads_updated_rows(reduce: kernel.Reduce) -> bool:
     updated = [function.parameters[tie] for tie in ties if tie is not None]
     for each in reduce.body:
         if isinstance(each, kernel.Load) and each.tensor in updated:
-            row, count = stride(each.address, reduce.axes[0]) or 0, each.tensor.shaped.count
+            row, count = (
+                typical_stride(each.address, reduce.axes[0]) or 0,
+                typical_count(each.tensor),
+            )
             is_ragged = row * each.result.element.bytes % CACHE_LINE
-            if (
-                is_ragged
-                and row * reduce.extents[0] == count
-                and bounds(count)[0] >= LARGE_PARAMETER
-            ):
+            if is_ragged and row * extent(reduce.axes[0]) == count >= LARGE_PARAMETER:
                 return True
     return False
 
 
 def _chunks_for_caches(op: kernel.Generic, reduce: kernel.Reduce) -> int:
     """For a product that walks down the columns of a large operand."""
-    length, outputs = math.prod(reduce.extents), math.prod(op.extents)
+    length, outputs = point_count(reduce.axes), point_count(op.axes)
     for each in reduce.body if is_fused_multiply(reduce) else ():
         if isinstance(each, kernel.Load) and not isinstance(each.tensor.op, ConstantOp):
-            count = math.prod(each.tensor.shaped.static_shape)
-            uses, row = length * outputs // count, stride(each.address, reduce.axes[-1]) or 0
+            count = typical_count(each.tensor)
+            uses, row = (
+                length * outputs // count,
+                typical_stride(each.address, reduce.axes[-1]) or 0,
+            )
             if count >= LARGE_OPERAND and row >= WIDE_ROW and uses <= FEW_USES:
                 # Too few to repay packing: take so few rows that each is a stream.
                 return length // max(2 * FEW_USES, 8 * uses)
@@ -103,27 +108,41 @@ def _chunks_for_caches(op: kernel.Generic, reduce: kernel.Reduce) -> int:
 
 
 def _chunk_count(op: kernel.Generic, reduce: kernel.Reduce) -> int:
-    length, outputs = math.prod(reduce.extents), math.prod(op.extents)
+    length, outputs = point_count(reduce.axes), point_count(op.axes)
     chunks = 1
     is_across = outputs > 1 and length >= 4 * SHORTEST_CHUNK and _is_outermost(op, reduce)
     if is_across or (outputs < CHUNKS_FOR_THREADS and length > LONGEST_SUM):
         chunks = min(length // SHORTEST_CHUNK, CHUNKS_FOR_THREADS, MAX_PARTIALS // outputs)
     elif len(op.axes) > 1 and _reads_updated_rows(reduce):
         # The partial sums must stay smaller than the parameter.
-        most = length * op.extents[-1] // (2 * outputs)
+        most = length * extent(op.axes[-1]) // (2 * outputs)
         chunks = next((n for n in (16, 8, 4) if n <= most), 1)
-    chunks = max(chunks, _chunks_for_caches(op, reduce))
-    if length > LONGEST_SUM and reduce.combine == "add" and reduce.result.element.is_float:
-        chunks = max(chunks, -(-length // LONGEST_SUM))
-    return chunks
+    return max(chunks, _chunks_for_caches(op, reduce))
 
 
 def _chunk_rows(op: kernel.Generic, reduce: kernel.Reduce) -> int | None:
     """How much of the reduction's first axis a chunk should have; None to leave it whole."""
-    if not reduce.may_reorder or not reduce.axes or (chunks := _chunk_count(op, reduce)) < 2:
+    if not reduce.may_reorder or not reduce.axes:
         return None
-    total = reduce.extents[0]
-    rows = max(total // chunks, 1)
+    chunks, total = _chunk_count(op, reduce), reduce.sizes[0]
+    is_sum = reduce.combine == "add" and reduce.result.element.is_float
+    is_long = is_sum and point_count(reduce.axes) > LONGEST_SUM
+    if is_long:
+        chunks = max(chunks, -(-point_count(reduce.axes) // LONGEST_SUM))
+    rows = max(extent(reduce.axes[0]) // chunks, 1)
+    if chunks > 1 and isinstance(total, Expr):
+        # Only a divisor of every value that the size may take leaves no rest.
+        unit = constant_factor(total)
+        even = next(n for n in range(min(rows, unit), 0, -1) if unit % n == 0)
+        if even * _FINEST_SHARE >= rows:
+            return even
+        if is_long:
+            assume(total - rows - 1, op)
+            return rows
+    if chunks < 2 or isinstance(total, Expr):
+        if is_sum:
+            assume(LONGEST_SUM - product(reduce.sizes), op)
+        return None
     # Whole chunks let the first stage share a loop with kernels that make its rows.
     is_even = (n for n in range(rows, rows // 2, -1) if total % n == 0)
     return rows if len(reduce.axes) == 1 and total < 4 * SHORTEST_CHUNK else next(is_even, rows)
@@ -131,8 +150,10 @@ def _chunk_rows(op: kernel.Generic, reduce: kernel.Reduce) -> int | None:
 
 def _split(op: kernel.Generic, reduce: kernel.Reduce, rows: int) -> kernel.Generic:
     """Returns the new kernel, which reduces the chunks."""
-    (total, *inner), ops = reduce.extents, list(op.body)
+    (total, *inner), ops = reduce.sizes, list(op.body)
     chunks, rest = divmod(total, rows)
+    if isinstance(rest, Expr):  # It must not be empty.
+        chunks, rest = (total - 1) // rows, (total - 1) % rows + 1
     is_product = is_fused_multiply(reduce) and len(op.axes) > 1
     place = 0 if is_product or _is_outermost(op, reduce) else len(op.axes)
     sizes = [*op.sizes[:place], chunks, *op.sizes[place:]]
@@ -155,7 +176,7 @@ def _split(op: kernel.Generic, reduce: kernel.Reduce, rows: int) -> kernel.Gener
         copier = BodyCopier([], [])
         totals = copier.reduce_like(reduce, [chunks], loaded_totals)
         if rest:
-            tail = copier.copy_reduce(reduce, [rest, *inner], total - rest)
+            tail = copier.copy_reduce(reduce, [rest, *inner], chunks * rows)
             totals = reduce.build_combination(totals, tail)
     reduce.replace(totals)
     first_stage = partials[0].op

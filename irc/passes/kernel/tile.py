@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from irc.dialects import kernel
 from irc.ir import Module, Pass
+from irc.passes.graph.typical import typical
 from irc.passes.kernel.analysis import Dependence, footprint, point_count, run_count
 from irc.passes.kernel.axes import output_order
 from irc.passes.kernel.cost_model import imbalance, ranked_tiles
@@ -33,7 +34,7 @@ class Tile(Pass, name="tile"):
         target = target_named(self.target)
         for op in module.walk():
             if isinstance(op, kernel.Tiles) and op.rows and op.most is None:
-                _tile_together(op, op.rows, target)
+                _tile_together(op, typical(op.rows, op), target)
             elif isinstance(op, kernel.Generic) and op.tile is None:
                 op.tile = _choices(op, target)[0][1]
             if isinstance(op, kernel.Generic) and op.order is None:
@@ -66,7 +67,8 @@ def _tile_together(tiles: kernel.Tiles, rows: int, target: Target) -> None:
     for op, (_, tile) in zip(tiles.kernels, best_for(tiles.step), strict=True):
         op.tile = tile
     steps_in_cache = max(_rows_in_cache(tiles, rows, target) // tiles.step, 1)
-    tiles.most = min(steps_in_cache, -(-rows // tiles.step)) * tiles.step
+    all_steps = -(-rows // tiles.step) if tiles.rows == rows else steps_in_cache
+    tiles.most = min(steps_in_cache, all_steps) * tiles.step
 
 
 def _rows_in_cache(tiles: kernel.Tiles, rows: int, target: Target) -> int:

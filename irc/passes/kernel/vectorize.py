@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from irc.dialects import kernel
 from irc.ir import Module, Pass, Value
+from irc.passes.graph.typical import typical
 from irc.passes.kernel.analysis import Dependence, extent, independent_axes, keeps_order
 from irc.passes.kernel.cost_model import imbalance, ranked_tiles
 from irc.passes.kernel.division import FEWEST_ROWS
@@ -52,8 +53,9 @@ def _coarseness(model: Vectorized) -> float:
     tiles = model.op.region.op
     if not (isinstance(tiles, kernel.Tiles) and tiles.rows and model.axis is model.op.axes[0]):
         return 1
-    is_alone, is_fine = len(tiles.kernels) == 1, tiles.rows >= FEWEST_ROWS * model.lanes
-    return imbalance(tiles.rows, model.lanes) if is_alone or is_fine else math.inf
+    rows = typical(tiles.rows, tiles)
+    is_alone, is_fine = len(tiles.kernels) == 1, rows >= FEWEST_ROWS * model.lanes
+    return imbalance(rows, model.lanes) if is_alone or is_fine else math.inf
 
 
 def _vectorize(op: kernel.Generic, target: Target) -> None:

@@ -8,18 +8,21 @@ from collections import defaultdict
 from irc.dialects import functions, kernel
 from irc.dialects.constant import TensorConstant
 from irc.dialects.elementwise import function_of_result
-from irc.dialects.graph.control import While
+from irc.dialects.graph.control import Cond, While
 from irc.ir import Op, Value
-from irc.ir.expr import leaves, stride
+from irc.ir.expr import Size, bounds, leaves, stride
 from irc.ir.types import index
 from irc.passes.kernel.analysis import (
     Dependence,
     accessed_tensors,
     extent,
+    extents,
     independent_axes,
+    is_frozen,
     keeps_order,
     op_cost,
     point_count,
+    size_of,
 )
 from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
 from irc.target import Target
@@ -35,7 +38,7 @@ def is_fused_multiply(op: kernel.Reduce) -> bool:
     return op.combine == "add" and term.element.is_float and is_product and len(term.uses) == 1
 
 
-def lane_step(access: kernel.Access, axis: Value, dependence: Dependence) -> int | None:
+def lane_step(access: kernel.Access, axis: Value, dependence: Dependence) -> Size | None:
     """How far apart an access's elements are along `axis`; None if they are at no even spacing."""
     is_computed = any(axis in dependence[x] for x in leaves(access.address) if x is not axis)
     return None if is_computed else stride(access.address, axis)
@@ -47,7 +50,7 @@ def can_pack(load: Op, axis: Value | None, dependence: Dependence) -> bool:
     op = reduce.region.op if isinstance(reduce, kernel.Reduce) else None
     if not (isinstance(load, kernel.Load) and isinstance(op, kernel.Generic)):
         return False
-    is_direct = all(leaf.op is None for leaf in leaves(load.address))
+    is_direct = all(isinstance(x, str) or x.op is None for x in leaves(load.address))
     is_shared = not dependence[load].issuperset(op.axes)
     return is_direct and is_shared and axis in op.axes and axis in dependence[load]
 
@@ -59,8 +62,17 @@ def loop_around_only(load: Op) -> Op | None:
     return around if around and maker and around not in (maker, *maker.ancestors()) else None
 
 
+def reads_weights(load: Op) -> bool:
+    """Whether it reads the same elements of a constant or a frozen tensor in every call."""
+    tensor, used = load.operands[0], leaves(*load.indices)
+    is_static = all(isinstance(x, Value) and math.isfinite(x.bounds()[1]) for x in used)
+    # A copy for a branch would take memory even if that branch never ran.
+    is_sure = is_frozen(tensor) and not any(isinstance(op, Cond) for op in load.ancestors())
+    return is_static and (is_sure or isinstance(tensor.op, TensorConstant))
+
+
 def can_pack_ahead(load: Op) -> bool:
-    return isinstance(load.operands[0].op, TensorConstant) or loop_around_only(load) is not None
+    return reads_weights(load) or loop_around_only(load) is not None
 
 
 class Vectorized:
@@ -81,7 +93,7 @@ class Vectorized:
         op = self.op
         free = independent_axes(op) if keeps_order(op) else op.axes
         return Workload(
-            op.extents,
+            extents(op),
             op.axes.index(self.axis) if self.axis else None,
             self.lanes,
             tuple(map(op.axes.index, free)),
@@ -94,7 +106,8 @@ class Vectorized:
     def lanes_along(self, nest: kernel.Nest, axis: Value) -> int:
         varying = [r for op in nest.body.walk() if axis in self.dependence[op] for r in op.results]
         widest = max([32, *(value.element.bits for value in varying if value.type is not index)])
-        return min(self.target.vector_bits // widest, 1 << (extent(axis) - 1).bit_length())
+        most = self.target.vector_bits // widest
+        return min(most, 1 << (int(min(bounds(size_of(axis))[1], most)) - 1).bit_length())
 
     def _access_cost(self, access: kernel.Access, axis: Value | None, lanes: int) -> float:
         if axis is None or axis not in self.dependence.of_size(access.address):

@@ -8,7 +8,7 @@ from typing import Any
 
 from irc.dialects import loop
 from irc.ir import Region, Value, builder
-from irc.ir.expr import Size, variable
+from irc.ir.expr import Size, minimum, variable
 from irc.ir.types import MemRefType, ScalarType, Type, index
 
 LoopBody = Callable[[Size, Sequence[Value]], Sequence[Value] | None]
@@ -29,8 +29,10 @@ class Storage:
         loop.Store.create(value, self.buffer, at=[position - self.start], types=[], **attributes)
 
 
-def allocate(count: Size, element: ScalarType, name: str | None = None) -> Value:
-    return loop.Alloc.emit(types=[MemRefType([count], element)]).named(name)
+def allocate(
+    count: Size, element: ScalarType, name: str | None = None, kept: bool = False
+) -> Value:
+    return loop.Alloc.emit(types=[MemRefType([count], element)], kept=kept).named(name)
 
 
 def view(buffer: Value, shape: Sequence[Size]) -> Value:
@@ -67,7 +69,7 @@ def copy_buffer(source: Value, destination: Value) -> None:
     for_range(0, count, lambda position, _: new.store(old.load(position), position))
 
 
-def parallel(count: int, most: int | None, body: Callable[[Size, Size], None]) -> loop.Parallel:
+def parallel(count: Size, most: int | None, body: Callable[[Size, Size], None]) -> loop.Parallel:
     """`body` takes a range of the `count` steps."""
     region = Region([index, index])
     op = loop.Parallel.create(regions=[region], at=[0, count], types=[], most=most)
@@ -75,6 +77,13 @@ def parallel(count: int, most: int | None, body: Callable[[Size, Size], None]) -
     with builder.at_end(region):
         body(*((variable(begin), variable(end)) if count != 1 else (0, 1)))
     return op
+
+
+def if_positive(
+    amount: Size, body: Callable[..., Sequence[Value] | None], initial: Sequence[Value] = ()
+) -> Sequence[Value]:
+    """Runs `body`, which takes the `initial` values one by one, once or not at all."""
+    return for_range(0, minimum(amount, 1), lambda _, carried: body(*carried), initial, "once")
 
 
 def when(condition: Value, body: Callable[[], None]) -> None:

@@ -9,7 +9,9 @@ from irc.dialects.constant import constant_like
 from irc.dialects.func import RESULT, TIED, Function
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.attributes import UNIT
-from irc.ir.expr import Size, bounds
+from irc.ir.expr import Size
+from irc.ir.ranges import proves
+from irc.ir.types import DYNAMIC
 from irc.passes.loop.building import Storage, copy_buffer, for_range, view
 
 CHECKED = "irc.checked"
@@ -40,8 +42,10 @@ def _check_function(function: Function) -> None:
             with builder.before(op):
                 _check(op)
         elif isinstance(op, loop.Alloc):
-            if not op.result.shaped.is_static:
+            if DYNAMIC in op.result.shape:
                 op.fail(f"needs the sizes of {op.result.type} to be known")
+            if op.kept:
+                op.fail("can only be kept in code that the passes have made")
             with builder.after(op):
                 _zero(op.result)
     assert function.body.first
@@ -58,12 +62,11 @@ def _check_function(function: Function) -> None:
 
 def _check(op: loop.Access) -> None:
     positions: list[tuple[Size, Size]] = list(zip(op.indices, op.accessed.shape, strict=True))
-    if op.active_lanes > 1:
+    if op.active_lanes != 1:
         last, size = positions[-1]
         positions.append((last + (op.active_lanes - 1) * op.stride, size))
     for position, size in positions:
-        low, high = bounds(position)
-        if low < 0 or high >= bounds(size)[0]:
+        if not (proves(position) and proves(size - 1 - position)):
             loop.Check.create(at=[position], high=size)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from irc.dialects import loop
 from irc.ir import Effect, Module, Op, Pass, Region
-from irc.ir.expr import bounds
+from irc.ir.expr import Expr, bounds, is_fixed
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ def _hoist_from(op: loop.For) -> None:
     }
     start, stop = op.indices
     # A load that would not have run, or not before a check, may be out of range.
-    may_load = bounds(stop - start)[0] > 0 and not any(isinstance(e, loop.Check) for e in inside)
+    would_run = bounds(stop - start)[0] > 0 or (isinstance(stop, Expr) and is_fixed(stop - start))
+    may_load = would_run and not any(isinstance(each, loop.Check) for each in inside)
 
     def is_movable(each: Op) -> bool:
         if isinstance(each, loop.Load):

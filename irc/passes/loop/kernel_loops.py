@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from irc.dialects import functions, kernel, loop
 from irc.ir import Region, Value, builder
-from irc.ir.expr import Size, minimum, stride
-from irc.passes.kernel.analysis import Dependence, extent
+from irc.ir.expr import Size, bounds, minimum, stride
+from irc.ir.ranges import constant_factor
+from irc.passes.kernel.analysis import Dependence, size_of
 from irc.passes.kernel.workload import can_pack
-from irc.passes.loop.building import Storage, for_range, index_value, when
+from irc.passes.loop.building import Storage, for_range, if_positive, index_value, when
 from irc.passes.loop.panel import Panel
 from irc.passes.loop.register_tile import RegisterTile, units
 from irc.passes.loop.tile_body import build_kernel
@@ -23,7 +26,22 @@ class RowRange:
     begin: Size
     end: Size
     step: int
-    count: int
+    count: Size
+
+
+def _remnants(size: Size, width: int, lanes: int) -> list[tuple[Size, Size, Size]]:
+    """The narrower tiles after the last whole one: a size that is positive if the tile is needed,
+    its start, and its length. A symbolic rest is made up of tiles that halve in width."""
+    rest = size % width
+    if isinstance(rest, int):
+        return [(1, size - rest, rest)] * (rest > 0)
+    vectors, in_tile = size // lanes, width // lanes
+    left, grain = vectors % in_tile, math.gcd(constant_factor(vectors), in_tile)
+    tiles: list[tuple[Size, Size, Size]] = []
+    for count in (grain << n for n in reversed(range((in_tile // grain - 1).bit_length()))):
+        start = vectors - left % (2 * count)
+        tiles.append((left // count % 2, start * lanes, count * lanes))
+    return [*tiles, (size % lanes, vectors * lanes, size % lanes)]
 
 
 def build_loops(
@@ -39,21 +57,25 @@ def build_loops(
         due = [x for x in packed if x not in tile.packed and dependence[x].isdisjoint(axes)]
         panels = [Panel(tile, load) for load in due]
         tile.packed.update((panel.load, panel.read) for panel in panels)
-        share = rows if rows and rows.count > 1 and axes[:1] == op.axes[:1] else None
+        share = rows if rows and rows.count != 1 and axes[:1] == op.axes[:1] else None
         # A last, narrower tile has code of its own anyway. Going first, it fills them as it reads.
-        fills = len(axes) == 1 and not share and extent(axes[0]) % widths[axes[0]] > 0
+        fills = len(axes) == 1 and not share and bounds(size_of(axes[0]) % widths[axes[0]])[0] > 0
         fills = fills and all(stride(load.address, vector_axis) == 1 for load in due) and bool(due)
         for panel in () if fills else panels:
             panel.fill(tile)
         if not axes:
             return build_kernel(tile, op)
         axis, width = axes[0], widths[axes[0]]
-        whole, rest = divmod(extent(axis), width)
+        whole, remnants = size_of(axis) // width, _remnants(size_of(axis), width, lanes[axis])
 
-        def enter(number: Size, length: int, filled: Sequence[Panel] = ()) -> None:
-            inner = tile.inner({axis: units(number * width, length, lanes[axis])})
+        def enter(start: Size, length: Size, filled: Sequence[Panel] = ()) -> None:
+            inner = tile.inner({axis: units(start, length, lanes[axis])})
             inner.packed.update((panel.load, panel.copy) for panel in filled)
             nest(inner, axes[1:])
+
+        def finish(filled: Sequence[Panel] = ()) -> None:
+            for amount, start, length in remnants:
+                if_positive(amount, partial(enter, start, length, filled))
 
         first: Size = 0
         last: Size = whole
@@ -61,12 +83,12 @@ def build_loops(
             first, last = (end * (share.step // width) for end in (share.begin, share.end))
             last = minimum(last, whole)
         if fills:
-            enter(whole, rest, panels)
-        for_range(first, last, lambda number, _: enter(number, width), name=axis.name)
-        if rest and share:
-            when(functions.equal(index_value(share.end), share.count), lambda: enter(whole, rest))
-        elif rest and not fills:
-            enter(whole, rest)
+            finish(panels)
+        for_range(first, last, lambda number, _: enter(number * width, width), name=axis.name)
+        if remnants and share:
+            when(functions.equal(index_value(share.end - share.count), 0), finish)
+        elif not fills:
+            finish()
 
     is_stream = not any(each.regions for each in op.body) and widths != lanes
     block = loop.Block.create(regions=[Region()], types=[], interleave=is_stream)

@@ -14,11 +14,11 @@ from irc.dialects.graph.indexing import CheckRange
 from irc.dialects.graph.reduction import Cumulative, Sort
 from irc.ir import Error, Module, Op, Pass, Region, Value, builder
 from irc.ir.attributes import UNIT
-from irc.ir.expr import Size
+from irc.ir.expr import Size, bounds, minimum
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import MemRefType, TensorType, Type
+from irc.ir.types import DYNAMIC, MemRefType, TensorType, Type
 from irc.passes.graph.lift_variables import LiftVariables
-from irc.passes.kernel.analysis import flops, stays_in_row, store_of
+from irc.passes.kernel.analysis import flops, is_ahead, is_fresh, is_frozen, stays_in_row, store_of
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import Origins, overwritten
 from irc.passes.loop.building import Storage, allocate, copy_buffer, parallel, view
@@ -68,7 +68,7 @@ class _Lowering:
     def run(self) -> None:
         old = self.function
         for port in old.input_ports + old.output_ports:
-            if not port.type.is_static:
+            if DYNAMIC in port.type.shape:
                 message = f"the sizes of {port.type} must be known; give the inputs with --input"
                 raise Error(message, old.location)
         types = old.function_type.inputs + old.function_type.results
@@ -137,15 +137,36 @@ class _Lowering:
         writable = {
             x for x in region.arguments if x in self.storage and self.storage[x].buffer in buffers
         }
+        self.ahead([op for op in region if isinstance(op, kernel.Tiles) and op.ahead])
         for op in region:
             with builder.located(op.location):
                 self.check_intact(op)
                 self.check_owned(op, writable)
-                if not op.is_terminator:
+                if not (op.is_terminator or is_ahead(op)):
                     self.op(op)
         for value, home in zip(region.yielded, homes, strict=False):
             if not isinstance(value.type, TensorType):
                 _write(self.values[value], home)
+
+    def ahead(self, ops: list[kernel.Tiles]) -> None:
+        """Only what the calls themselves read is kept."""
+        for op in ops:
+            for value in op.inputs():
+                if isinstance(value.op, TensorConstant):
+                    self.op(value.op)
+                elif not (is_frozen(value) or is_fresh(value)) or overwritten(op):
+                    op.fail(f"cannot be done ahead, since {value} is not frozen")
+            for result in op.results:
+                if not all(is_ahead(user.ancestor_in(op.region)) for user in result.uses):
+                    kept = allocate(result.shaped.count, result.element, result.name, kept=True)
+                    if self.storage.setdefault(self.origins[result], Storage(kept)).buffer != kept:
+                        op.fail(f"cannot be done ahead, since {result} is returned")
+        if ops:
+            once = loop.Ahead.create(regions=[Region()], types=[])
+            for op in ops:
+                with builder.at_end(once.body, op.location):
+                    self.tiles(op)
+            once.verify()
 
     def check_intact(self, op: Op) -> None:
         """Hand-written schedules could read a tensor after its buffer has been reused."""
@@ -184,8 +205,9 @@ class _Lowering:
         elif isinstance(op, kernel.Empty):
             self.place(op.result)
         elif isinstance(op, TensorConstant):
-            data = Data.emit(value=op.dense).named(op.result.name)
-            self.storage[op.result] = Storage(view(data, [data.shaped.count]))
+            if op.result not in self.storage:
+                data = Data.emit(value=op.dense).named(op.result.name)
+                self.storage[op.result] = Storage(view(data, [data.shaped.count]))
         elif isinstance(op, CheckRange):
             build_check(op, self.storage[op.x])
         elif isinstance(op, Cumulative | Sort):
@@ -217,24 +239,25 @@ class _Lowering:
             self.place(result)
         # Until --tile has chosen a step, it may be less than a vector.
         step = math.lcm(op.step, *(each.lanes for each in op.kernels if each.vector_axis == 0))
-        count = -(-op.rows // step) if op.rows else 1
-        most = min(-(-op.most // step), count) if op.most else count
-        if count > 1:
+        count = (op.rows + step - 1) // step if op.rows else 1
+        most = -(-op.most // step) if op.most else None
+        most = most if most and most < bounds(count)[1] else None
+        if count != 1:
             check_rows(op)
 
         def body(begin: Size, end: Size) -> None:
             for each in op.kernels:
                 # What never leaves the loop only needs room for one range of rows.
                 for result in each.results:
-                    is_inner = count > 1 and self.origins[result] not in self.storage
+                    is_inner = count != 1 and self.origins[result] not in self.storage
                     if op.rows and is_inner and stays_in_row(store_of(result)):
                         row = result.shaped.count // op.rows
-                        size = min(most * step, op.rows) * row
+                        size = (minimum(most * step, op.rows) if most else op.rows) * row
                         buffer = allocate(size, result.element, result.name)
                         self.storage[self.origins[result]] = Storage(buffer, begin * step * row)
                 self.generic(each, RowRange(begin, end, step, count))
 
-        shared = parallel(count, most if most < count else None, body)
+        shared = parallel(count, most, body)
         shared.attributes[loop.FLOPS] = sum(map(flops, op.kernels))
 
     def while_loop(self, op: While) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from irc.dialects import kernel
 from irc.ir import Value
-from irc.ir.expr import Size, stride
-from irc.passes.kernel.analysis import extent
+from irc.ir.expr import Size, product, stride
+from irc.passes.graph.typical import typical
+from irc.passes.kernel.analysis import size_of
 from irc.passes.kernel.building import address
 from irc.passes.loop.building import Storage, allocate, for_range
 from irc.passes.loop.register_tile import Place, RegisterTile, Unit, units
@@ -24,11 +24,11 @@ class Panel:
             for nest in kernel.nests_around(load)
         )
         self.shape = [
-            *map(extent, self.reduced),
+            *map(size_of, self.reduced),
             *(len(tile.units[a]) for a in self.tiled),
             tile.lanes,
         ]
-        self.storage = Storage(allocate(math.prod(self.shape), load.tensor.element, "panel"))
+        self.storage = Storage(allocate(product(self.shape), load.tensor.element, "panel"))
 
     def _position(self, tile: RegisterTile, place: Place) -> Size:
         point = [place[axis].start for axis in self.reduced]
@@ -45,7 +45,7 @@ class Panel:
         return vector
 
     def fill(self, tile: RegisterTile) -> None:
-        is_large = math.prod(self.shape) >= 4 * tile.lanes**2
+        is_large = typical(product(self.shape), self.load) >= 4 * tile.lanes**2
         if self.reduced and is_large and stride(self.load.address, self.reduced[-1]) == 1:
             tile.sweep(self.reduced[:-1], self._copy_squares)
         else:
@@ -58,10 +58,10 @@ class Panel:
     def _copy_squares(self, tile: RegisterTile, carried: Sequence[Value]) -> None:
         """Takes as many steps at once as there are lanes, to transpose them in registers."""
         axis, side = self.reduced[-1], tile.lanes
-        whole = extent(axis) // side
+        whole = size_of(axis) // side
 
         def copy_along(along: list[Unit]) -> None:
             self._copy_all(tile.inner({axis: along}))
 
         for_range(0, whole, lambda number, _: copy_along(units(number * side, side, 1)), name="k")
-        for_range(whole * side, extent(axis), lambda k, _: copy_along([Unit(k)]), name="k")
+        for_range(whole * side, size_of(axis), lambda k, _: copy_along([Unit(k)]), name="k")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from irc.dialects import loop
 from irc.ir import Module, Op, Pass, builder
-from irc.ir.expr import Expr, Size, bounds
+from irc.ir.expr import Expr, Size, bounds, is_fixed
 from irc.ir.types import VectorType
+from irc.passes.graph.typical import typical, typical_count
 from irc.target import CACHE_LINE
 
 SMALLEST_BYTES = 24 * 1024
@@ -40,7 +41,8 @@ class Prefetch(Pass, name="prefetch"):
 def _trips(op: loop.For) -> float:
     start, stop = op.indices
     inner = [_trips(each) for each in op.body if isinstance(each, loop.For)]
-    return bounds(stop - start)[0] // op.step * max(inner, default=1)
+    length = typical(stop - start, op) if is_fixed(stop - start) else bounds(stop - start)[0]
+    return length // op.step * max(inner, default=1)
 
 
 def _prefetch_epilogue(reduction: loop.For) -> None:
@@ -65,6 +67,6 @@ def _is_stream(op: loop.Access, later: set[Op]) -> bool:
     """Whether it goes through a large buffer, at an address that is known ahead."""
     buffer, variables = op.accessed, op.operands[len(op.declared_operands) :]
     is_known = bool(variables) and not any(each.op in later for each in (buffer, *variables))
-    is_large = bounds(buffer.shaped.count)[0] * buffer.element.bytes >= SMALLEST_BYTES
+    is_large = typical_count(buffer) * buffer.element.bytes >= SMALLEST_BYTES
     is_vector = isinstance(op.moved_type, VectorType) and op.stride == 1 and buffer.rank == 1
     return is_large and is_vector and is_known

@@ -10,11 +10,11 @@ from typing import Any
 from irc.dialects import loop
 from irc.dialects.constant import ConstantOp, constant_like
 from irc.ir import Op, Value
-from irc.ir.expr import Bounds, Size, leaves, stride, substitute, variable
+from irc.ir.expr import Bounds, Size, bounds, leaves, minimum, stride, substitute, variable
 from irc.ir.types import Type, VectorType
-from irc.passes.kernel.analysis import Dependence, extent
+from irc.passes.kernel.analysis import Dependence, size_of
 from irc.passes.kernel.building import as_index
-from irc.passes.loop.building import Storage, for_range
+from irc.passes.loop.building import Storage, for_range, if_positive
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,25 @@ class Unit:
     """A scalar at `start`, or the `count` lanes of a vector that begins there."""
 
     start: Size
-    count: int = 1
+    count: Size = 1
 
     def bounds(self) -> Bounds:
         """In an expression, a unit stands for the number of a lane."""
-        return 0, self.count - 1
+        return 0, bounds(self.count)[1] - 1
+
+    def lane_numbers(self) -> list[Size]:
+        """Where a symbolic count leaves lanes over, they repeat the last."""
+        return [minimum(n, self.count - 1) for n in range(int(bounds(self.count)[1]))]
 
 
 Place = Mapping[Value, Unit]
 """A unit for each axis."""
 
 
-def units(start: Size, length: int, lanes: int) -> list[Unit]:
+def units(start: Size, length: Size, lanes: int) -> list[Unit]:
+    """A symbolic length is less than one vector."""
+    if not isinstance(length, int):
+        return [Unit(start, length)]
     return [Unit(start + at, min(lanes, length - at)) for at in range(0, length, lanes)]
 
 
@@ -88,12 +95,14 @@ class RegisterTile:
             self.built[key, self.lanes] = wide
         return self.built[key, self.lanes]
 
-    def lane_positions(self, position: Size, place: Place) -> tuple[list[Size], int | None]:
+    def lane_positions(self, position: Size, place: Place) -> tuple[list[Size], Size | None]:
         """An address at `place`: the first lane's with a step if there is one, or every lane's."""
         unit = place.get(self.vector_axis) if self.vector_axis else None
         known: dict[Any, Size] = {}
         varying = {}
         for leaf in leaves(position):
+            if isinstance(leaf, str):
+                continue
             if leaf in self.units:
                 lane = variable(unit) if leaf is self.vector_axis else 0
                 known[leaf] = place[leaf].start + lane
@@ -107,8 +116,8 @@ class RegisterTile:
             return [position - variable(unit) * step], step
         assert unit is not None
         positions = []
-        for n in range(unit.count):
-            picked = {x: variable(loop.Extract.emit(v, lane=n)) for x, v in varying.items()}
+        for lane, n in enumerate(unit.lane_numbers()):
+            picked = {x: variable(loop.Extract.emit(v, lane=lane)) for x, v in varying.items()}
             positions.append(substitute(position, {**picked, unit: n}))
         return positions, None
 
@@ -124,10 +133,13 @@ class RegisterTile:
     def vector_of(self, scalars: list[Value]) -> Value:
         return loop.Vector.emit(*scalars, *scalars[-1:] * (self.lanes - len(scalars)))
 
-    def spacing(self, step: int, place: Place) -> dict[str, int | None]:
+    def spacing(self, step: Size, place: Place) -> dict[str, Size | None]:
         assert self.vector_axis
         count = place[self.vector_axis].count
-        return {"stride": step if count > 1 else 1, "count": count if count < self.lanes else None}
+        return {
+            "stride": 1 if count == 1 else step,
+            "count": None if count == self.lanes else count,
+        }
 
     def read(
         self, tensor: Value, position: Size, place: Place, is_vector: bool, is_fixed: bool = True
@@ -145,18 +157,20 @@ class RegisterTile:
             return storage.load(positions[0], type_, **self.spacing(step, place))
         assert self.vector_axis
         column = self.units[across].index(place[across])
-        corner, count = positions[0] - column, place[self.vector_axis].count
-        key = (tensor, corner, step, count)
+        corner, unit = positions[0] - column, place[self.vector_axis]
+        key = (tensor, corner, step, unit.count)
         if (key, column) not in self.built:
-            rows = [storage.load(corner + row * step, type_) for row in range(count)]
-            columns = _transposed(rows + rows[-1:] * (self.lanes - count))
+            rows = [storage.load(corner + row * step, type_) for row in unit.lane_numbers()]
+            columns = _transposed(rows + rows[-1:] * (self.lanes - len(rows)))
             self.built.update(((key, number), each) for number, each in enumerate(columns))
         return self.built[key, column]
 
     def axis_to_transpose(self, position: Size) -> Value | None:
         """An axis along which the tile has a vector's worth of neighbours in memory."""
         for axis, along in self.units.items():
-            is_direct = all(axis not in self.dependence[x] for x in leaves(position) if x.op)
+            is_direct = all(
+                axis not in self.dependence[x] for x in leaves(position) if x is not axis
+            )
             is_square = len(along) == self.lanes and axis is not self.vector_axis
             if is_square and is_direct and stride(position, axis) == 1:
                 return axis
@@ -183,13 +197,13 @@ class RegisterTile:
             return body(self, carried) or ()
         axis = axes[0]
         width = self.lanes if axis is self.vector_axis else 1
-        whole, rest = divmod(extent(axis), width)
+        whole, rest = size_of(axis) // width, size_of(axis) % width
 
-        def step(number: Size, carried: Sequence[Value], count: int = width) -> Sequence[Value]:
+        def step(number: Size, carried: Sequence[Value], count: Size = width) -> Sequence[Value]:
             return self.inner({axis: [Unit(number * width, count)]}).sweep(axes[1:], body, carried)
 
         carried = for_range(0, whole, step, carried, axis.name)
-        return step(whole, carried, rest) if rest else carried
+        return if_positive(rest, lambda *old: step(whole, old, rest), carried)
 
 
 def _transposed(rows: list[Value]) -> list[Value]:

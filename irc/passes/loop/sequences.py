@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 
 from irc.dialects import loop
@@ -13,8 +12,9 @@ from irc.dialects.functions import equal, minimum, where
 from irc.dialects.graph.indexing import CheckRange
 from irc.dialects.graph.reduction import Cumulative, Sort
 from irc.ir import Value
-from irc.ir.expr import Size, variable
+from irc.ir.expr import Size, product, variable
 from irc.ir.types import f64, index, ui64
+from irc.passes.graph.typical import typical_count
 from irc.passes.kernel.parallelize import WORTH_THREADS
 from irc.passes.loop.building import Storage, allocate, for_range, index_value, parallel
 
@@ -32,13 +32,13 @@ def build_check(op: CheckRange, x: Storage) -> None:
     for_range(0, op.x.shaped.count, check)
 
 
-def _for_each_line(op: Cumulative | Sort, cost: int, body: Callable[[Line, int], None]) -> None:
-    shape = op.xs[0].shaped.static_shape
-    length, inner, total = shape[op.along], math.prod(shape[op.along + 1 :]), math.prod(shape)
-    if not total:
+def _for_each_line(op: Cumulative | Sort, cost: int, body: Callable[[Line, Size], None]) -> None:
+    shape = op.xs[0].shape
+    length, inner = shape[op.along], product(shape[op.along + 1 :])
+    if 0 in shape:
         return
-    lines = total // length
-    group = 1 if total * cost >= WORTH_THREADS else lines
+    lines = product(shape[: op.along]) * inner
+    group = 1 if typical_count(op.xs[0]) * cost >= WORTH_THREADS else lines
 
     def line(number: Size, carried: object) -> None:
         body(lambda at: (number // inner * length + at) * inner + number % inner, length)
@@ -50,7 +50,7 @@ def _for_each_line(op: Cumulative | Sort, cost: int, body: Callable[[Line, int],
 
 
 def build_cumulative(op: Cumulative, xs: Sequence[Storage], results: Sequence[Storage]) -> None:
-    def accumulate(line: Line, length: int) -> None:
+    def accumulate(line: Line, length: Size) -> None:
         def step(number: Size, totals: Sequence[Value]) -> list[Value]:
             position = line(length - 1 - number if op.reverse else number)
             values = [x.load(position) for x in xs]
@@ -66,23 +66,37 @@ def build_cumulative(op: Cumulative, xs: Sequence[Storage], results: Sequence[St
     _for_each_line(op, 4, accumulate)
 
 
+def _merge_rounds(length: Size) -> Size:
+    if isinstance(length, int):
+        return (length - 1).bit_length()
+
+    def count_bit(bit: Size, carried: Sequence[Value]) -> list[Value]:
+        is_needed = (index_value(length - 1) >> index_value(bit)) > 0
+        return [where(is_needed, index_value(bit + 1), carried[0])]
+
+    return variable(
+        for_range(0, 63, count_bit, [constant_like(0, index).named("rounds")], "bit")[0]
+    )
+
+
 def build_sort(op: Sort, xs: Sequence[Storage], results: Sequence[Storage]) -> None:
     """A bottom-up merge sort of positions, which go to and fro between the halves of a buffer."""
 
-    def sort(line: Line, length: int) -> None:
-        order, rounds = Storage(allocate(2 * length, index, "order")), (length - 1).bit_length()
+    def sort(line: Line, length: Size) -> None:
+        order, rounds = Storage(allocate(2 * length, index, "order")), _merge_rounds(length)
 
         def merge_runs(round_: Size, carried: Sequence[Value]) -> list[Value]:
             (run,), source, target = carried, round_ % 2 * length, (round_ + 1) % 2 * length
 
             def take_one(number: Size, state: Sequence[Value]) -> list[Value]:
                 here = index_value(number)
+                limit = length if isinstance(length, int) else index_value(length)
                 is_new_pair = equal(here, state[3])
-                middle = minimum(here + run, length)
-                fresh = here, middle, middle, minimum(middle + run, length)
+                middle = minimum(here + run, limit)
+                fresh = here, middle, middle, minimum(middle + run, limit)
                 left, middle, right, end = map(where, [is_new_pair] * 4, fresh, state)
                 heads = [
-                    order.load(source + variable(minimum(at, length - 1))) for at in (right, left)
+                    order.load(source + variable(minimum(at, limit - 1))) for at in (right, left)
                 ]
                 elements = [x.load(line(variable(head))) for head in heads for x in xs]
                 (right_precedes,) = build_scalar_region(op.precedes, elements)

@@ -142,9 +142,9 @@ def _accumulate(
         new = [tile.get(term, place, is_vector) for term in terms]
         new = [functions.fma(*new, old[0])] if product else _combine(tile, op, old, new, place)
         used = next((place[a].count for a in op.axes if a is tile.vector_axis), tile.lanes)
-        if used < tile.lanes:
+        if used != tile.lanes:
             counter = VectorType([tile.lanes], i32 if old[0].element.bits <= 32 else i64)
-            is_used = loop.Index.emit(at=[0], types=[counter]) < used
+            is_used = loop.Index.emit(at=[-used], types=[counter]) < 0
             new = [functions.where(is_used, *pair) for pair in zip(new, old, strict=True)]
         following[first : first + count] = new
 

@@ -17,8 +17,8 @@ func.func @small(%a: tensor<384x32xf32>, %b: tensor<32x32xf32>) {
 }
 
 // CHECK-LABEL: func.func @constant
-// CHECK:         %b_packed = graph.constant {{.*}} : tensor<64x512x16xf32>
-// CHECK:           kernel.load %b_packed[8192 * (%j floordiv 16) + 16 * %k + (%j mod 16)]
+// CHECK:         %b_packed = graph.constant {{.*}} : tensor<128x512x8xf32>
+// CHECK:           kernel.load %b_packed[4096 * (%j floordiv 8) + 8 * %k + (%j mod 8)]
 func.func @constant(%a: tensor<384x512xf32>) {
   %e = kernel.empty : tensor<384x1024xf32>
   %b = graph.constant 1.0 : tensor<512x1024xf32>
