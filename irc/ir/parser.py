@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
 from contextlib import suppress
 from functools import cache
 from itertools import zip_longest
@@ -33,10 +34,17 @@ from irc.ir.verifier import check_declared_types, check_fields, verify
 
 MAX_NESTING = 100
 
+LAZY_DIALECTS: dict[str, str] = {}
+"""From the prefix of some ops to the module that defines them, which is imported only for text
+that has that prefix."""
+
 
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
     """Reads and verifies a module. `file` is the name that locations will carry."""
     text = text.removeprefix("\ufeff")
+    for prefix, module_name in LAZY_DIALECTS.items():
+        if prefix in text:
+            importlib.import_module(module_name)
     reader = _Reader(file, text.split("\n"), allow_unregistered)
     try:
         items = _lark(_special_forms()).parse(text, start="file")
@@ -59,7 +67,9 @@ def parse_fragment(text: str, rule: str) -> Any:
 
 
 def _special_forms() -> tuple[tuple[str, str], ...]:
-    return tuple(sorted((name, op.grammar) for name, op in OPS.items() if op.grammar))
+    """Each grammar, under the name of the first op that has it."""
+    names = {op.grammar: name for name, op in reversed(OPS.items()) if op.grammar}
+    return tuple(sorted((name, form) for form, name in names.items()))
 
 
 @cache
@@ -70,7 +80,8 @@ def _lark(special_forms: tuple[tuple[str, str], ...]) -> Lark:
         # A named keyword stays among the rule's children, and gives the op its position.
         keyword, rest = form.split(" ", 1)
         rule = special_rule(name)
-        grammar += f"{rule}: {rule.upper()} {rest}\n{rule.upper()}: {keyword}\n"
+        priority = ".2" if keyword.startswith("/") else ""  # A pattern has to outrank NAME.
+        grammar += f"{rule}: {rule.upper()} {rest}\n{rule.upper()}{priority}: {keyword}\n"
     folder = cache_folder()
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

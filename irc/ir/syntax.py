@@ -15,7 +15,7 @@ from lark import Token, Transformer, v_args
 
 from irc.ir import expr, literals
 from irc.ir.attributes import UNIT, DialectAttribute, IndexMap, SymbolRef, TypedNumber
-from irc.ir.core import OPS
+from irc.ir.core import OPS, Op
 from irc.ir.diagnostics import UNKNOWN, Error, Location, suggestion
 from irc.ir.expr import UNBOUNDED, Bounds, Size
 from irc.ir.types import (
@@ -123,6 +123,8 @@ def parse_type(text: str) -> Type:
         return OpaqueType(text)
     match = _SHAPED_TYPE.fullmatch(text)
     if not match or match[1] not in _SHAPED:
+        if "complex<" in text:
+            raise Error(f"complex numbers are not supported, as in {text}")
         if "<" in text:
             raise Error(f"cannot read the type {text}; types look like tensor<?x784xf32>")
         return _scalar_type(text)
@@ -162,7 +164,7 @@ class SyntaxBuilder(Transformer[Token, Any]):
     def __default__(self, rule: str, children: list[Any], meta: Any) -> Any:
         if not rule.startswith("special_"):
             return super().__default__(rule, children, meta)  # type: ignore[no-untyped-call]
-        kind = next(op for op in OPS.values() if special_rule(op.name) == rule)
+        kind = _special_kind(rule)
         syntax = OpSyntax(kind.name, children[0])
         kind.from_grammar(syntax, *children[1:])
         return syntax
@@ -328,6 +330,10 @@ class SyntaxBuilder(Transformer[Token, Any]):
         return expr.variable(int(token[1:]) if re.fullmatch(r"d\d+", token) else str(token))
 
 
-@cache
 def special_rule(op_name: str) -> str:
     return "special_" + re.sub(r"\W", "_", op_name)
+
+
+@cache
+def _special_kind(rule: str) -> type[Op]:
+    return next(op for op in OPS.values() if special_rule(op.name) == rule)
