@@ -6,3 +6,4 @@ from irc.ir.parser import LAZY_DIALECTS
 __all__ = ["func", "functions", "graph", "kernel", "loop", "nn"]
 
 LAZY_DIALECTS["onnx.graph"] = "irc.frontend.onnx"
+LAZY_DIALECTS.update(dict.fromkeys(("stablehlo.", "chlo.", "sdy."), "irc.dialects.stablehlo"))

@@ -62,6 +62,10 @@ class Body(Field):
         return op.regions[op.region_fields.index(self)]
 
 
+class Bodies(Body):
+    """One region or more. It must be an op's last."""
+
+
 @dataclass(frozen=True)
 class Kind(Generic[T]):
     """Which values an attribute may have."""

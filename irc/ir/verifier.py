@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from irc.ir.attributes import IndexMap
 from irc.ir.core import Op, UnregisteredOp, Value
-from irc.ir.declaration import REQUIRED, Operand, Operands, plain
+from irc.ir.declaration import REQUIRED, Bodies, Operand, Operands, plain
 from irc.ir.diagnostics import Error, plural, suggestion
 from irc.ir.types import ScalarType, Type, compatible
 
@@ -103,7 +103,8 @@ def _check_operands(op: Op) -> None:
 
 def _check_regions(op: Op) -> None:
     fields = op.region_fields
-    if not sum(not field.optional for field in fields) <= len(op.regions) <= len(fields):
+    most = len(op.regions) if fields and isinstance(fields[-1], Bodies) else len(fields)
+    if not sum(not field.optional for field in fields) <= len(op.regions) <= most:
         op.fail(f"takes {plural(len(fields), 'region')}, not {len(op.regions)}")
     for position, region in enumerate(op.regions):
         wanted, given = op.argument_types(position), [each.type for each in region.arguments]

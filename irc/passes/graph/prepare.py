@@ -7,6 +7,7 @@ from irc.ir import Pass, Pipeline
 from irc.passes.graph.autodiff import Autodiff
 from irc.passes.graph.inline import Inline
 from irc.passes.graph.lift_variables import LiftVariables
+from irc.passes.graph.lower_stablehlo import LowerStablehlo
 
 
 @dataclass(frozen=True)
@@ -14,4 +15,4 @@ class Prepare(Pipeline, name="prepare"):
     """Leaves pure functions without calls or `graph.grad`, as either back end starts from."""
 
     def passes(self) -> Sequence[Pass]:
-        return [Inline(), Autodiff(), LiftVariables()]
+        return [LowerStablehlo(), Inline(), Autodiff(), LiftVariables()]

@@ -1,0 +1,29 @@
+"""StableHLO, with the chlo and sdy ops that JAX prints beside it.
+
+Each op keeps its attributes as its generic form has them, and its `convert` says what it means in
+graph ops. `--lower-stablehlo` applies that.
+"""
+
+from irc.dialects.stablehlo import (
+    control,
+    custom_calls,
+    elementwise,
+    indexing,
+    normalization,
+    products,
+    reductions,
+    shapes,
+    unsupported,
+)
+
+__all__ = [
+    "control",
+    "custom_calls",
+    "elementwise",
+    "indexing",
+    "normalization",
+    "products",
+    "reductions",
+    "shapes",
+    "unsupported",
+]

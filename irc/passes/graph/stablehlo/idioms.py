@@ -1,0 +1,3 @@
+from irc.ir.rewriter import Patterns
+
+IDIOMS = Patterns()
