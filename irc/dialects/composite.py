@@ -9,6 +9,8 @@ from typing import Any
 
 from irc.ir import Error, Op, Region, Value, builder
 from irc.ir.attributes import attribute_key
+from irc.ir.conditions import assume, collecting
+from irc.ir.expr import Size
 from irc.ir.types import ScalarType, TensorType, Type
 
 
@@ -37,12 +39,15 @@ class Composite(Op):
         Its ops have no location."""
         try:
             key = attribute_key(self.attributes)
-            return _expand(_Request(type(self), tuple(types), key, dict(self.attributes)))
+            request = _Request(type(self), tuple(types), key, dict(self.attributes))
+            region, values, gaps = _expand(request)
         except Error as error:
             error.location = self.location
             if not error.message.startswith(f"'{self.name}'"):
                 error.message = f"in '{self.name}': {error.message}"
             raise
+        assume(*gaps)
+        return region, values
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,8 @@ class _Request:
 
 
 @lru_cache(maxsize=1024)
-def _expand(request: _Request) -> tuple[Region, list[Value]]:
+def _expand(request: _Request) -> tuple[Region, list[Value], dict[Size, None]]:
     region = Region(request.types)
     stand_in = request.kind(region.arguments, request.attributes)
-    with builder.at_end(region, stand_in.location):
-        return region, stand_in.expanded_values()
+    with builder.at_end(region, stand_in.location), collecting() as gaps:
+        return region, stand_in.expanded_values(), gaps

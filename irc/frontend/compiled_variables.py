@@ -2,39 +2,51 @@
 
 from __future__ import annotations
 
-import os
-import threading
-import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from irc.dialects.func import Function
 from irc.dialects.graph.initializers import initial_value
 from irc.dialects.graph.variables import Access, Assign, Variable
+from irc.frontend.locks import Locking
 from irc.ir import Error, Module
+from irc.ir.attributes import DenseElements
+from irc.ir.files import is_spilled
 from irc.ir.types import Array
 from irc.passes.graph.inline import Inline
 from irc.runtime import Buffer
 
-_ALL: weakref.WeakSet[Variables] = weakref.WeakSet()
 
+class Variables(Locking):
+    """Every call that uses variables holds the lock, if any function of the module assigns one."""
 
-class Variables:
     def __init__(self, module: Module, weights: Mapping[str, Array], seed: int) -> None:
+        super().__init__()
         self.buffers: dict[str, Buffer] = {}
+        self.version = 0
+        """It rises just before `replace` changes anything."""
         self.unset: set[str] = set()
         """The variables that have no value yet."""
         for variable in module.all(Variable):
-            name = variable.sym_name
+            name, init = variable.sym_name, variable.init
             if name in weights:
-                self.buffers[name] = Buffer.copy_of(weights[name])
-            elif variable.init is not None:
+                self.buffers[name] = _kept(weights[name])
+            elif isinstance(init, DenseElements):
+                self.buffers[name] = Buffer.aligned(init.array)
+            elif init is not None:
                 self.buffers[name] = Buffer.copy_of(initial_value(variable, seed))
             else:
                 self.buffers[name] = Buffer.for_type(variable.tensor_type)
                 self.unset.add(name)
-        self.lock = threading.RLock()
-        """Held by every call that uses variables, if any function of the module assigns one."""
-        _ALL.add(self)
+        self.assigned = {str(op.variable) for op in module.walk() if isinstance(op, Assign)}
+        ports = (port for function in module.all(Function) for port in function.output_ports)
+        self.assigned |= {port.variable for port in ports if port.variable}
+        self.frozen = self.buffers.keys() - self.assigned
+
+    def make_writable(self, names: Iterable[str]) -> None:
+        """Until it is first assigned, a variable may share the read-only array it was given."""
+        arrays = {name: self.buffers[name].array for name in names}
+        if copies := {n: Buffer.copy_of(x) for n, x in arrays.items() if not x.flags.writeable}:
+            self.buffers = self.buffers | copies
 
     def arrays(self) -> dict[str, Array]:
         """A copy of each value."""
@@ -43,14 +55,20 @@ class Variables:
 
     def replace(self, arrays: Mapping[str, Array]) -> None:
         """Takes new values all at once. A call that is under way keeps the old ones."""
-        fresh = {n: Buffer.copy_of(array) for n, array in arrays.items() if n in self.buffers}
+        fresh = {n: _kept(array) for n, array in arrays.items() if n in self.buffers}
         with self.lock:
+            self.version += 1
             self.buffers = self.buffers | fresh
             self.unset -= fresh.keys()
 
     def check_set(self, needs: Mapping[str, Error]) -> None:
         for name in self.unset & needs.keys():
             raise Error(needs[name].message, needs[name].location)
+
+
+def _kept(array: Array) -> Buffer:
+    """Memory that nobody else can write to."""
+    return Buffer.aligned(array) if is_spilled(array) else Buffer.copy_of(array)
 
 
 def values_needed(module: Module, function: Function) -> dict[str, Error]:
@@ -74,12 +92,3 @@ def values_needed(module: Module, function: Function) -> dict[str, Error]:
     places |= {p.variable: entry.location for p in entry.input_ports if p.variable in declared}
     advice = "assign it first, or give it an 'init' or weights"
     return {name: Error(f"@{name} has no value yet; {advice}", at) for name, at in places.items()}
-
-
-def _renew_locks() -> None:
-    # The thread that held a lock does not exist in a forked child.
-    for variables in _ALL:
-        variables.lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_locks)

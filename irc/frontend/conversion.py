@@ -18,7 +18,9 @@ from irc.frontend.operators import Tensor
 from irc.frontend.program import apply, apply_all
 from irc.frontend.scope import SCOPE
 from irc.frontend.trace import Tracer
+from irc.frontend.traced_size import TracedSize, as_size
 from irc.ir import Error
+from irc.ir.conditions import assume
 from irc.ir.expr import Expr
 from irc.ir.types import (
     SCALAR_TYPES,
@@ -40,8 +42,8 @@ ArrayLike: TypeAlias = Any
 DTypeLike: TypeAlias = Any
 """`irc.float32`, anything else that NumPy takes as a type, or a name of the IR such as "bf16"."""
 
-DEFAULT_TYPES = {bool: i1, int: i32, float: f32, Expr: i32}
-EXACT_TYPES = {bool: i1, int: i64, float: f64, Expr: i64}
+DEFAULT_TYPES = {bool: i1, int: i32, float: f32, Expr: i32, TracedSize: i32}
+EXACT_TYPES = {bool: i1, int: i64, float: f64, Expr: i64, TracedSize: i64}
 """The types that hold Python's numbers unchanged."""
 _DEFAULT_OF_EXACT = {i1: i1, i64: i32, f64: f32}
 
@@ -68,6 +70,10 @@ class TracedNumber(Tracer):
         is_logical = name.startswith("bitwise") and all(element_of(x) is i1 for x in operands)
         exact = f64 if is_float else i1 if is_logical else i64
         return TracedNumber(super()._operate(name, tuple(number_as(x, exact) for x in operands)))
+
+
+def traced_float(number: Any) -> TracedNumber:
+    return TracedNumber(number_as(number, f64))
 
 
 def is_number(value: Any) -> bool:
@@ -104,7 +110,7 @@ def as_array(value: ArrayLike, element: ScalarType | None = None) -> Array:
         array = value._as_array()
     elif isinstance(value, list | tuple) and _holds_tensors(value):
         rows = promote(*value) if element is None else [as_array(x, element) for x in value]
-        array = apply(Concat, *[apply(Reshape, row, shape=(1, *row.shape)) for row in rows])
+        array = apply(Concat, *[apply(Reshape, row, shape=(1, *row._sizes)) for row in rows])
     else:
         array = Array.of_buffer(Buffer.copy_of(to_numpy(value, element)))
     return array if element is None else converted(array, element)
@@ -112,7 +118,7 @@ def as_array(value: ArrayLike, element: ScalarType | None = None) -> Array:
 
 def _holds_tensors(items: Sequence[Any]) -> bool:
     kinds = set(map(type, items))
-    if any(issubclass(kind, Tensor | Expr) for kind in kinds):
+    if any(issubclass(kind, Tensor | Expr | TracedSize) for kind in kinds):
         return True
     return bool(kinds & {list, tuple}) and any(
         _holds_tensors(item) for item in items if isinstance(item, list | tuple)
@@ -147,10 +153,12 @@ def number_as(number: Any, element: ScalarType) -> Array:
     """An integer type takes only the integers that it holds."""
     if isinstance(number, TracedNumber):
         return _checked_conversion(number.exact, element)
-    trace = SCOPE.get().trace
+    trace, number = SCOPE.get().trace, as_size(number)
     if isinstance(number, Expr):
         if trace is None:
             fail(f"the size {number} is only known inside its trace")
+        if element.is_integer:
+            assume(number - int(element.limits[0]), int(element.limits[1]) - number)
         return trace.emit(size_value, (), size=number, element=element)[0]
     if type(number) is float and element.is_integer:
         return converted(number_as(number, f64), element)

@@ -19,6 +19,7 @@ On a small model this is most of the time. For `step(w, x)` with `w` donated it 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -28,14 +29,17 @@ from irc.frontend.array import Array, array_type
 from irc.frontend.conversion import EXACT_TYPES
 from irc.frontend.locations import GENERATED_FILE, fail
 from irc.frontend.pytree import NoneType, Static, Tree
-from irc.frontend.staging import Staged
+from irc.frontend.staging import Variant
 from irc.frontend.variable import Variable
+from irc.ir.expr import as_function
+from irc.ir.types import TensorType
 from irc.runtime.buffers import Buffer, result_buffers
 
 MISS = object()
 """What a call gives, having done nothing, for arguments of another signature."""
 
 Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+Find = Callable[[tuple[int, ...]], Any]
 
 
 def number_buffer(number: float) -> Buffer:
@@ -46,20 +50,29 @@ def number_buffer(number: float) -> Buffer:
 
 
 def generate_call(
-    staged: Staged, tree: Tree, leaves: Sequence[Any], donated: tuple[int, ...]
+    variant: Variant,
+    results: Tree,
+    tree: Tree,
+    leaves: Sequence[Any],
+    donated: tuple[int, ...],
+    find: Find,
 ) -> Call:
     """`tree` and `leaves` are those of `(arguments, keywords)`. A leaf is an `Array`, a NumPy array
-    or scalar, or a Python number."""
+    or scalar, or a Python number. Code that takes sizes at run time asks `find` for them."""
+    executable = variant.program.executable
     writer = _Writer()
     positional, named = tree.children
     writer.add("try:")
     writer.indent += 1
     writer.unpack(positional, "arguments", 0, is_checked=True)
     writer.unpack(named, "keywords", positional.size, is_checked=True)
-    writer.check_leaves(leaves)
+    dimensions = writer.check_leaves(leaves, [port.type for port in executable.inputs])
     writer.indent -= 1
     writer.add("except (AttributeError, KeyError, TypeError, ValueError): return MISS")
-    writer.run(staged, leaves, donated)
+    if executable.sizes:
+        writer.add(f"found = {writer.constant(find)}(({''.join(f'{x}, ' for x in dimensions)}))")
+        writer.miss_if(f"not found or found[0].executable is not {writer.constant(executable)}")
+    writer.run(variant, results, leaves, donated)
     return writer.finish()
 
 
@@ -118,18 +131,30 @@ class _Writer:
             if child.kind is not None:
                 self.unpack(child, name, start)
 
-    def check_leaves(self, leaves: Sequence[Any]) -> None:
-        for k, leaf in enumerate(leaves):
-            if type(leaf) is Array:
+    def check_leaves(self, leaves: Sequence[Any], types: Sequence[TensorType]) -> list[object]:
+        """Gives each dimension, or the name of the local that holds it."""
+        dimensions: list[object] = []
+        for k, (leaf, type_) in enumerate(zip(leaves, types, strict=False)):
+            is_array = type(leaf) is Array
+            if is_array and type_.is_static:
                 self.miss_if(f"x{k}.type is not {self.constant(leaf.type)}")
-                continue
-            self.miss_if(f"type(x{k}) is not {self.constant(type(leaf))}")
+            else:
+                self.miss_if(f"type(x{k}) is not {self.constant(type(leaf))}")
             if type(leaf) is np.ndarray:
-                shape, dtype = self.constant(leaf.shape), self.constant(leaf.dtype)
-                self.miss_if(f"x{k}.shape != {shape} or x{k}.dtype != {dtype}")
+                self.miss_if(f"x{k}.dtype != {self.constant(leaf.dtype)}")
+                if type_.is_static:
+                    self.miss_if(f"x{k}.shape != {self.constant(leaf.shape)}")
+            names = [f"d{k}_{axis}" for axis in range(type_.rank)]
+            if not type_.is_static:
+                if is_array:
+                    self.miss_if(f"x{k}.type.element is not {self.constant(type_.element)}")
+                self.add(f"{', '.join(names)}, = x{k}.{'type.sizes' if is_array else 'shape'}")
+            dimensions += type_.shape if type_.is_static else names
+        return dimensions
 
-    def run(self, staged: Staged, leaves: Sequence[Any], donated: tuple[int, ...]) -> None:
-        variant = staged.variant(donated=donated)
+    def run(
+        self, variant: Variant, results: Tree, leaves: Sequence[Any], donated: tuple[int, ...]
+    ) -> None:
         executable = variant.program.executable
         tied = {port.tied for port in executable.outputs}
         if variant.reads:
@@ -143,24 +168,32 @@ class _Writer:
         self.separate(leaves, tied)
 
         ports = [f"b{k}" for k in range(len(kinds))]
-        types = [array_type(p.type.static_shape, p.type.element.dtype) for p in executable.outputs]
-        for port, type_ in zip(executable.outputs, types, strict=True):
+        types = []
+        for k, port in enumerate(executable.outputs):
+            memory = _result_memory(port.type, executable.sizes)
+            if port.type.is_static:
+                type_, take = map(self.constant, memory(*[1] * len(executable.sizes)))
+            else:
+                type_, take = f"t{k}", "take"
+                self.add(f"{type_}, {take} = {self.constant(memory)}(*found[1])")
+            types.append(type_)
             ports.append(f"b{len(ports) if port.tied is None else port.tied}")
             if port.tied is None:
-                self.add(f"{ports[-1]} = {self.constant(result_buffers(type_))}()")
+                self.add(f"{ports[-1]} = {take}()")
         run = getattr(executable, "run_on_pointers", None)
         passed = "".join(f"{each}.pointer, " if run else f"{each}, " for each in ports)
-        self.add(f"{self.constant(run or executable.run)}(({passed}))")
+        sizes = ", found[1]" if executable.sizes else ""
+        self.add(f"{self.constant(run or executable.run)}(({passed}){sizes})")
 
         for k in donated:
             if kinds[k] is Array:
                 self.add(f"x{k}._buffer = x{k}._data = None")
         for k, (type_, buffer) in enumerate(zip(types, ports[len(kinds) :], strict=True)):
-            self.add(f"r{k} = new(Array); r{k}.type = {self.constant(type_)}")
+            self.add(f"r{k} = new(Array); r{k}.type = {type_}")
             self.add(f"r{k}._buffer = {buffer}; r{k}._data = None")
-        for k, variable in enumerate(variant.writes, staged.tree.size):
+        for k, variable in enumerate(variant.writes, results.size):
             self.add(f"{self.constant(variable)}._array = r{k}")
-        self.add(f"return {self.packed(staged.tree, count())}")
+        self.add(f"return {self.packed(results, count())}")
 
     def separate(self, leaves: Sequence[Any], tied: set[int | None]) -> None:
         """An array that is passed twice must not be overwritten."""
@@ -188,6 +221,20 @@ class _Writer:
         if tree.kind is list:
             return f"[{joined}]"
         return f"{'' if tree.kind is tuple else self.constant(tree.kind)}({joined})"
+
+
+def _result_memory(
+    type_: TensorType, names: Sequence[str]
+) -> Callable[..., tuple[TensorType, Callable[[], Buffer]]]:
+    """From the sizes of a call to a result's type and a source of buffers for it."""
+    shape = as_function(type_.shape, names)
+
+    @lru_cache(maxsize=1)
+    def memory(*sizes: int) -> tuple[TensorType, Callable[[], Buffer]]:
+        static = array_type(shape(*sizes), type_.element.dtype)
+        return static, result_buffers(static)
+
+    return memory
 
 
 def _buffer_of(x: str, kind: type, is_overwritten: bool) -> str:

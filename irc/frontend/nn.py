@@ -94,7 +94,7 @@ def dense(
     """`x @ weights + bias`. Each row of `x` is flattened only if its last axis does not fit the
     weights, so a sequence of one token keeps its axis. `flatten` forces the choice."""
     operands = _floats(x, weights, bias)
-    sizes, rows = (each.type.sizes or () for each in operands[:2])
+    sizes, rows = (each.shape if each.type.sizes else () for each in operands[:2])
     if flatten is None and len(sizes) > 2 and sizes[-1:] == rows[:1]:
         flatten = False
     return _layer("dense", *operands, flatten=flatten)

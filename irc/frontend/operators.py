@@ -88,14 +88,19 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        """Integers, or symbolic sizes where a trace was given `?`."""
+        """Integers, or symbolic sizes in some traces."""
+        return self._sizes
+
+    @property
+    def _sizes(self) -> tuple[Any, ...]:
+        """The shape as ops take it. Unlike `shape`, comparing it leaves no condition."""
         if self.type.sizes is None:
             fail(f"this needs the rank of a {self.type}; trace with a type such as '?x?xf32'")
         return self.type.sizes
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self._sizes)
 
     @property
     def size(self) -> Any:

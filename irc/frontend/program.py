@@ -30,13 +30,14 @@ _MOST_CACHED_OPS = 4096
 
 
 class Program:
-    """`function`, with static types and no variables. Without a `backend` it is interpreted, with
+    """`function`, which has no variables. Without a `backend` it is interpreted, with
     no pipeline before that. Tapes note a call as one step."""
 
     def __init__(self, module: Module, function: Function, backend: str | None = None) -> None:
         self.module = module
         self.function = function
         self.backend = backend
+        self._executable: Executable | None = None
         self.pullbacks: dict[Hashable, Any] = {}
         """The gradients that tapes have derived from it."""
 
@@ -64,10 +65,13 @@ class Program:
         LowerToGraph().run(module)
         return module.lookup(self.function.sym_name, Function).body
 
-    @cached_property
+    @property
     def executable(self) -> Executable:
-        assert self.backend
-        return build(self.module.copy(), self.function.sym_name, self.backend)
+        # `cached_property` would hold one lock for all programs while it compiles.
+        if self._executable is None:
+            assert self.backend
+            self._executable = build(self.module.copy(), self.function.sym_name, self.backend)
+        return self._executable
 
     def _run(self, arrays: Sequence[Array]) -> list[Array]:
         outputs = [Buffer.for_type(port.type) for port in self.executable.outputs]

@@ -9,6 +9,7 @@ import numpy as np
 from irc.frontend.locations import fail
 from irc.frontend.operators import Tensor
 from irc.frontend.pytree import Tree, flatten
+from irc.frontend.traced_size import as_size
 from irc.frontend.variable import Variable
 
 Positions = int | Iterable[int]
@@ -19,12 +20,20 @@ def check_callable(function: Any, what: str) -> None:
         fail(f"{what} needs a function, not a {type(function).__name__}")
 
 
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:
+        return []
+
+
+def parameter_names(function: Callable[..., Any]) -> list[str]:
+    return [parameter.name for parameter in _parameters(function)]
+
+
 def positional_names(function: Callable[..., Any], count: int | None = None) -> list[str]:
     """What the function calls its first `count` arguments; by default, all that it names."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:
-        parameters = []
+    parameters = _parameters(function)
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "argument")
     return [*names, *(f"{rest}.{k}" for k in range((count or 0) - len(names)))][:count]
@@ -50,4 +59,6 @@ def plain(option: Any) -> Any:
     """An option as an op's attribute: tuples for lists, and Python's numbers for NumPy's."""
     if isinstance(option, Tensor | np.ndarray | np.generic):
         option = option.tolist()
-    return tuple(map(plain, option)) if isinstance(option, list | tuple | range) else option
+    return (
+        tuple(map(plain, option)) if isinstance(option, list | tuple | range) else as_size(option)
+    )

@@ -17,6 +17,7 @@ from irc.frontend.program import Program
 from irc.frontend.pytree import flatten
 from irc.frontend.scope import SCOPE
 from irc.frontend.trace import Draft, Trace, active_trace
+from irc.frontend.traced_size import TracedCall
 from irc.frontend.variable import Variable
 from irc.ir import PassManager, Region, Value, builder
 from irc.ir.types import Type
@@ -42,9 +43,10 @@ class Staged:
         types: Iterable[Type] = (),
         names: Iterable[str] = (),
         backend: str | None = None,
+        call: TracedCall | None = None,
     ) -> None:
         """Traces `function`, which takes an array for each of `types` and gives any pytree."""
-        self.draft, self.backend = Draft("main"), backend
+        self.draft, self.backend = Draft("main", call=call), backend
         unused_names = iter(names)
         parameters = [self.draft.parameter(each, next(unused_names, None)) for each in types]
         with self.draft.trace.running():

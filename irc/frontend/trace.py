@@ -16,6 +16,7 @@ from irc.dialects.graph.variables import Assign, Read
 from irc.frontend.array import Array
 from irc.frontend.locations import fail, user_location
 from irc.frontend.scope import SCOPE, Scope, within
+from irc.frontend.traced_size import TracedCall
 from irc.ir import Error, Location, Module, Op, Region, Value, builder
 from irc.ir.attributes import SymbolRef
 from irc.ir.module import module_of, rename_symbols
@@ -37,6 +38,11 @@ class Tracer(Array):
         super().__init__(TensorType(value.shaped.sizes, value.element))
         self.trace = trace
         self.value = value
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        call = self.trace.draft.call
+        return tuple(map(call.shown, self._sizes)) if call else self._sizes
 
     def refuse(self, message: str) -> NoReturn:
         owner = self.value.op or self.value.region.op
@@ -64,7 +70,11 @@ class Tracer(Array):
 class Draft:
     """A function being traced, in a module of its own, and what it takes from around it."""
 
-    def __init__(self, name: str, is_exported: bool = False) -> None:
+    def __init__(
+        self, name: str, is_exported: bool = False, call: TracedCall | None = None
+    ) -> None:
+        self.call = call
+        """The call that it is traced for, if some of that call's sizes are symbolic here."""
         self.is_exported = is_exported
         """Whether the user gets the module, as opposed to the results of running it."""
         self.module = Module.empty()

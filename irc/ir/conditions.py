@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from irc.ir.expr import Size, bounds, leaves, maximum
+from irc.ir.expr import Expr, Size, bounds, leaves
 
 _COLLECTED: ContextVar[dict[Size, None] | None] = ContextVar("conditions", default=None)
 
@@ -41,7 +41,12 @@ def assume_equal(left: Size, right: Size) -> None:
 
 
 def assume_different(left: Size, right: Size) -> None:
-    assume(maximum(left - right, right - left) - 1)
+    assume(different(left, right))
+
+
+def different(left: Size, right: Size) -> Size:
+    """The gap that is negative just where the two are equal."""
+    return (left - right) * (left - right) - 1
 
 
 def may_be_nonnegative(*gaps: Size) -> bool:
@@ -50,3 +55,11 @@ def may_be_nonnegative(*gaps: Size) -> bool:
         return False
     assume(*gaps)
     return True
+
+
+def describe(gap: Size) -> str:
+    """The condition as people write it, such as `n >= m + 1`."""
+    terms = gap.terms if isinstance(gap, Expr) else {}
+    added = {atom: factor for atom, factor in terms.items() if factor > 0}
+    left = Expr(added) if added else gap - Expr(terms)
+    return f"{left} >= {left - gap}"

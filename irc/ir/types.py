@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from irc.ir.conditions import assume_equal
 from irc.ir.diagnostics import Error
 from irc.ir.expr import Expr, Size, leaves, product, substitute, variable
 
@@ -224,12 +225,20 @@ def type_of(array: Array) -> TensorType:
 
 
 def sizes_may_agree(left: Size, right: Size) -> bool:
-    """False only when the two are known to differ."""
-    return left == right or isinstance(left, Expr) or isinstance(right, Expr)
+    """False only when the two are known to differ. Otherwise they are assumed to be equal."""
+    return left == right or shapes_may_agree((left,), (right,))
 
 
 def shapes_may_agree(left: Shape, right: Shape) -> bool:
-    return len(left) == len(right) and all(map(sizes_may_agree, left, right))
+    if len(left) != len(right):
+        return False
+    unlike = [(one, other) for one, other in zip(left, right, strict=True) if one != other]
+    if not all(isinstance(one, Expr) or isinstance(other, Expr) for one, other in unlike):
+        return False
+    for one, other in unlike:
+        if DYNAMIC not in (one, other):
+            assume_equal(one, other)
+    return True
 
 
 def most_precise(left: Size, right: Size) -> Size:

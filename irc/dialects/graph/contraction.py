@@ -14,8 +14,9 @@ import numpy as np
 from irc.dialects.graph.primitive import Primitive, normal_axes
 from irc.dialects.graph.shape import known
 from irc.ir import Value
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import INTS, POSITIVES, SIZES, STRING, Attribute, Operand, optional
-from irc.ir.expr import Size, bounds
+from irc.ir.expr import Size
 from irc.ir.types import (
     DYNAMIC,
     Array,
@@ -102,7 +103,7 @@ class _Sliding(Primitive):
         counts, axes = list(shape), normal_axes(self, self.axes, len(shape))
         for axis, size, step, spacing in zip(axes, sizes, self.steps, self.spacings, strict=True):
             room = shape[axis] - (size - 1) * spacing - 1
-            if bounds(room)[1] < 0 or bounds(size)[1] < 1:
+            if not may_be_nonnegative(room, size - 1):
                 self.fail(f"cannot fit windows of {format_shape(sizes)} in {format_shape(shape)}")
             counts[axis] = DYNAMIC if size == DYNAMIC else room // step + 1
         return (*counts, *sizes)

@@ -12,8 +12,8 @@ from irc.dialects.elementwise import broadcast_shapes
 from irc.dialects.graph.primitive import Primitive, normal_axis
 from irc.dialects.graph.shape import known, scalar_tensor
 from irc.ir import Effect, Op, Value
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import INT, POSITIVE, SIZES, Attribute, Body, Operand, Operands, one_of
-from irc.ir.expr import bounds
 from irc.ir.types import Array, ScalarType, Shape, Type, format_shape, shapes_may_agree
 
 
@@ -46,7 +46,7 @@ class _Window(Primitive):
         if not len(sizes) == len(offsets) == x.rank or any(offset.rank for offset in offsets):
             self.fail(f"needs a size and an offset of rank 0 for each axis of {x.type}")
         for size, whole in zip(sizes, x.shape, strict=True):
-            if bounds(whole - size)[1] < 0 or bounds(size)[1] < 0:
+            if not may_be_nonnegative(whole - size, size):
                 self.fail(f"cannot fit {format_shape(sizes)} inside {x.type}")
 
     @staticmethod

@@ -16,6 +16,7 @@ from irc.dialects.graph.primitive import normal_axis
 from irc.dialects.graph.shape import Iota, broadcast_to, reshape, scalar_tensor
 from irc.dialects.graph.statistics import Reduction, count_along
 from irc.ir import Region, Value, builder
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, Attribute, Operand, optional
 from irc.ir.expr import Size
 from irc.ir.syntax import OpSyntax
@@ -44,7 +45,7 @@ class _GivesPositions(Composite):
 
     def as_result(self, positions: Value, count: Size) -> Value:
         dtype = self.dtype or positions.element
-        if not dtype.is_integer or (isinstance(count, int) and count - 1 > dtype.limits[1]):
+        if not dtype.is_integer or not may_be_nonnegative(int(dtype.limits[1]) + 1 - count):
             self.fail(f"cannot give the positions in {self.operands[0].type} as {dtype}")
         return astype(positions, dtype)
 

@@ -19,6 +19,7 @@ from irc.dialects.elementwise import astype, bitcast
 from irc.dialects.graph.precision import take_dtype_from_result
 from irc.dialects.graph.shape import Concat, Iota, Slice, reshape
 from irc.ir import Op, Value
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import COUNT, ELEMENT_TYPE, NUMBER, SIZES, Attribute, Operand
 from irc.ir.expr import product
 from irc.ir.syntax import OpSyntax
@@ -81,7 +82,7 @@ class _Keyed(Composite):
         """Two random words for each element of `shape`."""
         check_key(self, self.key)
         count = product(shape)
-        element = ui64 if isinstance(count, int) and count > 2**32 else ui32
+        element = ui32 if may_be_nonnegative(2**32 - count) else ui64
         positions = reshape(Iota.emit(shape=(count,), dtype=element), shape)
         return _threefry(self.key, *_halves(positions))
 

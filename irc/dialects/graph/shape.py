@@ -10,6 +10,7 @@ from irc.dialects.constant import constant
 from irc.dialects.elementwise import broadcast_shapes, convert
 from irc.dialects.graph.primitive import Primitive, normal_axes, normal_axis
 from irc.ir import Op, Value
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import (
     COUNTS,
     ELEMENT_TYPE,
@@ -24,7 +25,7 @@ from irc.ir.declaration import (
     Operands,
     optional,
 )
-from irc.ir.expr import Expr, Size, bounds, maximum, product
+from irc.ir.expr import Expr, Size, maximum, product
 from irc.ir.printer import Printer
 from irc.ir.syntax import OpSyntax
 from irc.ir.types import (
@@ -88,7 +89,7 @@ class _ShapeFromType(Primitive):
             syntax.attributes.setdefault("shape", written.sizes)
 
     def check_sizes(self, shape: Shape) -> Shape:
-        if any(bounds(size)[1] < 0 for size in shape):
+        if not may_be_nonnegative(*shape):
             self.fail(f"has a negative size in {format_shape(shape)}")
         return shape
 
@@ -236,7 +237,7 @@ class Slice(Primitive, name="graph.slice"):
         if not len(self.start) == len(self.stop) == len(self.steps) == self.x.rank:
             self.fail(f"needs a start, stop and step for each axis of {self.x.type}")
         for start, stop, size in zip(self.start, self.stop, self.x.shape, strict=True):
-            if any(bounds(gap)[1] < 0 for gap in (start, stop - start, size - stop)):
+            if not may_be_nonnegative(start, stop - start, size - stop):
                 self.fail(f"cannot take {start}:{stop} from an axis of {size} in {self.x.type}")
         spans = zip(self.start, self.stop, self.steps, strict=True)
         return tuple((stop - start + step - 1) // step for start, stop, step in spans)
@@ -275,7 +276,7 @@ class Pad(Primitive, name="graph.pad"):
             self.fail(f"needs a fill of rank 0, not {self.fill.type}")
         if not len(self.low) == len(self.high) == len(self.steps) == self.x.rank:
             self.fail(f"needs low, high and interior amounts for each axis of {self.x.type}")
-        if any(bounds(amount)[1] < 0 for amount in self.low + self.high):
+        if not may_be_nonnegative(*self.low, *self.high):
             self.fail("cannot pad by a negative amount; slice instead")
         return self._padded(self.x.shape)
 

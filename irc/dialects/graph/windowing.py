@@ -10,8 +10,9 @@ from irc.dialects.constant import constant
 from irc.dialects.graph.contraction import OverlapAdd, Windows
 from irc.dialects.graph.shape import Pad, Slice
 from irc.ir import Op, Value
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import INTS, POSITIVE, POSITIVES, Kind
-from irc.ir.expr import Size, bounds, maximum
+from irc.ir.expr import Size, maximum
 from irc.ir.types import Shape, format_shape
 
 PerAxis: TypeAlias = int | tuple[int, ...]
@@ -87,7 +88,7 @@ class Windowing:
                 total = maximum(span - 1 - (extent - 1) % step, 0)
                 amount = (total // 2, (total + 1) // 2)
             amounts.append(amount if isinstance(amount, tuple) else (amount, amount))
-            if bounds(extent + sum(amounts[-1]) - span)[1] < 0:
+            if not may_be_nonnegative(extent + sum(amounts[-1]) - span):
                 op.fail(f"cannot fit a window of {format_shape(sizes)} in {x.type}")
         return Windowing(axes, sizes, strides, dilations, tuple(amounts))
 

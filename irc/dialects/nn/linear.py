@@ -7,6 +7,7 @@ from irc.dialects.graph.matmul import Matmul
 from irc.dialects.graph.shape import reshape
 from irc.dialects.nn.layer import Layer
 from irc.ir import Value
+from irc.ir.conditions import assume_different
 from irc.ir.declaration import BOOL, Operand, OptionalOperand, optional
 from irc.ir.expr import Expr, product
 from irc.ir.syntax import OpSyntax
@@ -41,9 +42,11 @@ class Dense(Layer, name="nn.dense"):
             self.fail(f"{problem}: they must be a matrix, and the input needs an axis")
         rows, flat = weights.shape[0], product(x.shape[1:])
         flatten = self.flatten
-        if flatten is None:
-            may_fit = x.rank > 1 and sizes_may_agree(flat, rows)
-            flatten = may_fit and not _only_last_axis_fits(x.shape, weights.shape)
+        if flatten is None and x.rank > 1:
+            if _only_last_axis_fits(x.shape, weights.shape):
+                assume_different(flat, rows)
+            else:
+                flatten = sizes_may_agree(flat, rows)
         if not sizes_may_agree(flat if flatten else x.shape[-1], rows):
             wanted = str(flat if flatten else x.shape[-1])
             if self.flatten is None and x.rank > 2:

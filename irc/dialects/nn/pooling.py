@@ -10,8 +10,8 @@ from irc.dialects.graph.shape import full
 from irc.dialects.graph.windowing import PADDING, PER_AXIS, Windowing, per_axis
 from irc.dialects.nn.layer import Layer
 from irc.ir import Value
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import BOOL, Attribute, Operand, optional
-from irc.ir.expr import bounds
 
 
 class _Pooling(Composite):
@@ -28,7 +28,7 @@ class _Pooling(Composite):
         stride = sizes if self.stride is None else self.stride
         windowing = Windowing.over(self, self.x, (1, 2), sizes, stride, self.padding)
         for size, amounts in zip(sizes, windowing.padding, strict=True):
-            if any(bounds(amount)[0] >= size for amount in amounts):
+            if not may_be_nonnegative(*(size - 1 - amount for amount in amounts)):
                 self.fail(f"needs padding smaller than its windows of {list(sizes)}")
         return windowing
 

@@ -26,6 +26,7 @@ from irc.frontend.operators import Tensor
 from irc.frontend.program import apply
 from irc.frontend.signature import plain
 from irc.frontend.trace import joining
+from irc.ir.conditions import may_be_nonnegative
 from irc.ir.expr import Size, maximum
 from irc.ir.types import ScalarType, f32, f64, i1, i32, i64
 
@@ -73,7 +74,7 @@ def full_like(
     if model.type.sizes is None:
         return where(as_array(model, i1) | True, fill, fill)
     with joining([model]):
-        return broadcast_to(fill, model.shape)
+        return broadcast_to(fill, model._sizes)
 
 
 def zeros_like(x: ArrayLike, /, dtype: DTypeLike = None, *, device: Any = None) -> Array:
@@ -104,7 +105,8 @@ def arange(
         count: Size = max(math.ceil((stop - start) / step), 0)
     else:
         count = maximum(-((start - stop) // step), 0)
-        element = i64 if any(type(x) is int and abs(x) >= 2**31 for x in (start, stop)) else i32
+        room = (2**31 - 1 - sign * end for end in (start, stop) for sign in (1, -1))
+        element = i32 if may_be_nonnegative(*room) else i64
     numbers = iota((count,), f64 if element.is_float else element)
     numbers = numbers if step == 1 else numbers * step
     return asarray(numbers if start == 0 else numbers + start, element if dtype is None else dtype)
@@ -149,7 +151,7 @@ def _triangle(x: ArrayLike, k: int, side: int) -> Array:
     array = as_array(x)
     if array.ndim < 2:
         fail(f"a triangle needs a matrix or a stack of them, not {array.type}")
-    return where((_diagonal_numbers(*array.shape[-2:]) - k) * side >= 0, array, False)
+    return where((_diagonal_numbers(*array._sizes[-2:]) - k) * side >= 0, array, False)
 
 
 def tril(x: ArrayLike, /, k: int = 0) -> Array:

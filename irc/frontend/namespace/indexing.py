@@ -18,7 +18,9 @@ from irc.frontend.namespace.axes import known_contents
 from irc.frontend.namespace.manipulation import flip, moveaxis, reshape
 from irc.frontend.program import apply
 from irc.frontend.trace import Tracer
+from irc.frontend.traced_size import as_size
 from irc.ir import Value
+from irc.ir.conditions import assume, may_be_nonnegative
 from irc.ir.expr import Expr, Size, bounds, maximum, minimum
 from irc.ir.types import Shape, format_shape, i32
 
@@ -50,7 +52,7 @@ class Selection:
         self.picked: list[int] = []
 
         items = _items(x, key)
-        sizes = iter(x.shape)
+        sizes = iter(x._sizes)
         for item in items:
             if item is None:
                 self.shape.append(1)
@@ -69,9 +71,9 @@ class Selection:
         """Where the picked axes are in the view, side by side."""
 
     def _add_integer(self, position: Size, size: Size) -> None:
-        if bounds(size - position)[1] <= 0 or bounds(size + position)[1] < 0:
+        if not may_be_nonnegative(size - 1 - position, size + position):
             fail(f"index {position} is out of range for an axis of {size}")
-        start = position + size if bounds(position)[1] < 0 else position
+        start = _from_front(position, size)
         self.spans.append((start, start + 1, 1))
         self.box.append(1)
 
@@ -84,8 +86,7 @@ class Selection:
             """Going backwards, positions are one more than the index, so they stay in [0, size]."""
             if given is None:
                 return default
-            index = _bound(given)
-            index = index + size if bounds(index)[1] < 0 else index
+            index = _from_front(_bound(given), size)
             return maximum(minimum(index + int(step < 0), size), 0)
 
         first, last = (item.start, item.stop)[:: 1 if step > 0 else -1]
@@ -100,7 +101,7 @@ class Selection:
         self.shape.append(count)
 
     def is_whole(self, x: Array) -> bool:
-        return tuple(self.box) == x.shape
+        return tuple(self.box) == x._sizes
 
     def view(self, x: Array) -> Array:
         if not self.is_whole(x):
@@ -114,11 +115,11 @@ class Selection:
         return [apply(_checked, view, p, axis=k) for k, p in enumerate(self.picks, self.axis)]
 
     def picked_shape(self, view: Array) -> Shape:
-        common = broadcast_shapes(*(pick.shape for pick in self.picks))
+        common = broadcast_shapes(*(pick._sizes for pick in self.picks))
         if common is None:
-            shapes = " and ".join(format_shape(pick.shape) for pick in self.picks)
+            shapes = " and ".join(format_shape(pick._sizes) for pick in self.picks)
             fail(f"cannot broadcast indices of the shapes {shapes}")
-        return view.shape[: self.axis] + common + view.shape[self.axis + len(self.picks) :]
+        return view._sizes[: self.axis] + common + view._sizes[self.axis + len(self.picks) :]
 
 
 def _checked(x: Value, picks: Value, axis: int) -> Value:
@@ -129,7 +130,15 @@ def _checked(x: Value, picks: Value, axis: int) -> Value:
     return checked
 
 
+def _from_front(index: Size, size: Size) -> Size:
+    """A symbolic index that could have either sign is taken to count from the front."""
+    is_from_end = index != 0 and bounds(index)[1] <= 0
+    assume(-1 - index if is_from_end else index)
+    return index + size if is_from_end else index
+
+
 def _bound(given: Any) -> Size:
+    given = as_size(given)
     if isinstance(given, Tracer):
         fail("a slice needs known bounds; for a traced start, write x[start + irc.arange(size)]")
     try:
@@ -164,6 +173,7 @@ def _items(x: Array, key: Any) -> list[Any]:
 
 
 def _item(item: Any) -> Any:
+    item = as_size(item)
     if item is None or item is Ellipsis or type(item) in (int, slice, Expr):
         return item
     if isinstance(item, np.integer):

@@ -16,6 +16,7 @@ from irc.frontend.locations import fail
 from irc.frontend.namespace.axes import along, as_shape, as_tuple, axes_in, axis_in, known_contents
 from irc.frontend.program import apply
 from irc.frontend.signature import plain
+from irc.ir.types import sizes_may_agree
 
 __all__ = [
     "broadcast_arrays", "broadcast_to", "concat", "expand_dims", "flip", "moveaxis", "pad",
@@ -36,7 +37,7 @@ def broadcast_to(x: ArrayLike, /, shape: Any) -> Array:
 
 def broadcast_arrays(*arrays: ArrayLike) -> list[Array]:
     given = [as_array(array) for array in arrays]
-    shape = broadcast_shapes(*(array.shape for array in given))
+    shape = broadcast_shapes(*(array._sizes for array in given))
     if shape is None:
         fail(f"cannot broadcast {' with '.join(str(array.type) for array in given)}")
     return [broadcast_to(array, shape) for array in given]
@@ -62,7 +63,7 @@ def moveaxis(x: ArrayLike, source: Any, destination: Any, /) -> Array:
 
 def expand_dims(x: ArrayLike, /, axis: Any = 0) -> Array:
     array = as_array(x)
-    rank, sizes = array.ndim + len(as_tuple(axis)), iter(array.shape)
+    rank, sizes = array.ndim + len(as_tuple(axis)), iter(array._sizes)
     added = axes_in(axis, rank)
     return reshape(array, [1 if each in added else next(sizes) for each in range(rank)])
 
@@ -70,11 +71,11 @@ def expand_dims(x: ArrayLike, /, axis: Any = 0) -> Array:
 def squeeze(x: ArrayLike, /, axis: Any = None) -> Array:
     """Drops `axis`, or by default every axis, of size 1."""
     array = as_array(x)
-    ones = {each for each, size in enumerate(array.shape) if size == 1}
-    dropped = ones if axis is None else set(axes_in(axis, array.ndim))
-    if dropped - ones:
-        fail(f"cannot squeeze axis {min(dropped - ones)} of {array.type}, whose size is not 1")
-    return reshape(array, [size for each, size in enumerate(array.shape) if each not in dropped])
+    chosen = set(axes_in(axis, array.ndim))
+    dropped = {each for each in chosen if array.shape[each] == 1}
+    if axis is not None and chosen != dropped:
+        fail(f"cannot squeeze axis {min(chosen - dropped)} of {array.type}, whose size is not 1")
+    return reshape(array, [size for each, size in enumerate(array._sizes) if each not in dropped])
 
 
 def flip(x: ArrayLike, /, axis: Any = None) -> Array:
@@ -105,8 +106,8 @@ def split(x: ArrayLike, sections: Any, /, axis: int = 0) -> list[Array]:
     array, cuts = as_array(x), plain(sections)
     position = axis_in(axis, array.ndim)
     if isinstance(cuts, int):
-        size = array.shape[position]
-        if cuts < 1 or size % cuts != 0:
+        size = array._sizes[position]
+        if cuts < 1 or not sizes_may_agree(size % cuts, 0):
             fail(f"cannot split axis {axis} of {array.type} into {cuts} equal parts")
         cuts = [size // cuts * each for each in range(1, cuts)]
     elif not isinstance(cuts, Iterable):
@@ -117,13 +118,13 @@ def split(x: ArrayLike, sections: Any, /, axis: int = 0) -> list[Array]:
 def roll(x: ArrayLike, /, shift: Any, axis: Any = None) -> Array:
     array = as_array(x)
     if axis is None:
-        return reshape(roll(reshape(array, -1), shift, 0), array.shape)
+        return reshape(roll(reshape(array, -1), shift, 0), array._sizes)
     axes, shifts = as_tuple(axis), as_shape(shift)
     if len(shifts) not in (1, len(axes)):
         fail(f"cannot roll the axes {axis} by {shift}")
     for each, amount in zip(axes, shifts * len(axes), strict=False):
         position = axis_in(each, array.ndim)
-        if (size := array.shape[position]) != 0:
+        if (size := array._sizes[position]) != 0:
             cut = size - amount % size
             parts = [array[along(position, part)] for part in (slice(cut, None), slice(cut))]
             array = concat(parts, position)
@@ -151,7 +152,7 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, axis: int | None = None) -> Arra
 def tile(x: ArrayLike, repetitions: Any, /) -> Array:
     array, counts = as_array(x), as_shape(repetitions)
     rank = max(array.ndim, len(counts))
-    counts, sizes = (((1,) * rank + each)[len(each) :] for each in (counts, array.shape))
+    counts, sizes = (((1,) * rank + each)[len(each) :] for each in (counts, array._sizes))
     pairs = list(zip(counts, sizes, strict=True))
     spaced = reshape(array, [each for size in sizes for each in (1, size)])
     spread = broadcast_to(spaced, [each for pair in pairs for each in pair])

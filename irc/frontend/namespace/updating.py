@@ -73,11 +73,13 @@ class Update:
         starts, _, steps = zip(*selection.spans, strict=True)
         if max(steps) == 1:
             return apply(UpdateSlice, x, box, *(as_array(start, i64) for start in starts))
-        lengths = (maximum((n - 1) * step + 1, 0) for n, step in zip(box.shape, steps, strict=True))
-        high = tuple(n - at - span for n, at, span in zip(x.shape, starts, lengths, strict=True))
+        lengths = (
+            maximum((n - 1) * step + 1, 0) for n, step in zip(box._sizes, steps, strict=True)
+        )
+        high = tuple(n - at - span for n, at, span in zip(x._sizes, starts, lengths, strict=True))
 
         def spread(part: Array) -> Array:
             fill, gaps = as_array(0, part.type.element), tuple(step - 1 for step in steps)
             return apply(Pad, part, fill, low=starts, high=high, interior=gaps)
 
-        return where(spread(broadcast_to(True, box.shape)), spread(box), x)
+        return where(spread(broadcast_to(True, box._sizes)), spread(box), x)

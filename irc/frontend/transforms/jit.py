@@ -1,17 +1,17 @@
-"""`irc.jit`: traces and compiles a function once for each signature that it is called with."""
+"""`irc.jit`: traces and compiles a function for the arguments that it is called with."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from functools import wraps
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial, wraps
+from typing import Any, cast
 
 import numpy as np
 
 from irc.frontend.array import Array, array_type
 from irc.frontend.conversion import EXACT_TYPES, TracedNumber, as_array, is_number, number_as
 from irc.frontend.dispatch import MISS, Call, generate_call
-from irc.frontend.locations import fail
+from irc.frontend.locations import fail, located
 from irc.frontend.operators import Tensor
 from irc.frontend.program import cached
 from irc.frontend.pytree import Static, Tree, flatten
@@ -22,10 +22,16 @@ from irc.frontend.signature import (
     check_callable,
     flatten_arguments,
     leaf_names,
+    parameter_names,
     positional_names,
 )
+from irc.frontend.size_option import SizesOption, check_sizes_option
 from irc.frontend.staging import Staged
 from irc.frontend.trace import active_trace
+from irc.frontend.traced_size import TracedCall
+from irc.frontend.transforms.jit_source import JitCode, JitSource
+from irc.frontend.variants import Argument, Policy
+from irc.ir import Error
 from irc.ir.types import TensorType
 from irc.runtime import BACKENDS
 
@@ -40,17 +46,19 @@ def jit(
     *,
     static_argnames: str | Iterable[str] = (),
     backend: str = "c",
+    sizes: SizesOption = "auto",
 ) -> Callable[..., Any]:
     """`function`, compiled. Its arguments and results are arrays, numbers and pytrees of them.
 
     Static arguments are any hashable values, and each new one compiles again. The memory of
-    donated arguments may hold the results, so using them after the call raises. Without a
-    function, it gives a decorator.
+    donated arguments may hold the results, so using them after the call raises. `sizes` says which
+    sizes the code takes at run time; by default, those that keep changing. Without a function, it
+    gives a decorator.
     """
     if function is None:
         options: dict[str, Any] = {"static_argnames": static_argnames, "backend": backend}
-        return lambda decorated: jit(decorated, donate_argnums, static_argnums, **options)
-    cache = _Cache(function, donate_argnums, static_argnums, static_argnames, backend)
+        return lambda f: jit(f, donate_argnums, static_argnums, sizes=sizes, **options)
+    cache = _Cache(function, donate_argnums, static_argnums, static_argnames, backend, sizes)
     recent, scope = cache.recent, SCOPE.get
 
     @wraps(function)
@@ -62,6 +70,9 @@ def jit(
                     return result
         return cache.call(arguments, keywords)
 
+    # The policy counts in this very dictionary, since a function cannot have a property.
+    cache.policy.counts |= vars(jitted) | cache.policy.counts
+    jitted.__dict__ = cache.policy.counts
     return jitted
 
 
@@ -73,6 +84,7 @@ class _Cache:
         static: Positions,
         static_names: str | Iterable[str],
         backend: str,
+        sizes: SizesOption,
     ) -> None:
         check_callable(function, "irc.jit")
         if backend not in BACKENDS:
@@ -83,8 +95,11 @@ class _Cache:
         self.static = self._selected(as_positions(static, "static_argnums"), names)
         if self.donated & self.static:
             fail("an argument cannot be both static and donated")
-        self.staged: dict[Hashable, Staged] = {}
-        self.calls: dict[Hashable, Call] = {}
+        try:
+            check_sizes_option(sizes, parameter_names(function))
+        except Error as error:
+            raise located(error) from None
+        self.policy: Policy[JitCode] = Policy(sizes, backend)
         self.recent: list[Call] = []
 
     def _selected(self, positions: tuple[int, ...], names: Iterable[str]) -> set[int | str]:
@@ -102,22 +117,21 @@ class _Cache:
         leaves, tree = flatten_arguments((marked, named))
         if trace := active_trace(leaves):
             with trace.entered():
-                results, result_tree = flatten(self._apply(tree, leaves, map(_exact, leaves)))
+                numbers, arrays = list(map(is_number, leaves)), map(_exact, leaves)
+                results, result_tree = flatten(_apply(self.function, tree, numbers, *arrays))
                 return result_tree.build(map(as_array, results))
         leaves = [leaf if _is_passed_as_is(leaf) else as_array(leaf) for leaf in leaves]
         types = tuple(map(_parameter_type, leaves))
-        signature = (tree, types, tuple(map(is_number, leaves)))
-        staged = cached(
-            self.staged, signature, lambda: self._stage(tree, leaves, types), _MOST_SIGNATURES
-        )
+        key = (tree, *((x.rank, x.element) for x in types), *map(is_number, leaves))
+        family = self.policy.family(key, lambda: self._source(tree, leaves, types))
         if SCOPE.get().tapes:
-            return staged([_exact(leaf) for leaf in leaves])
-        call = cached(
-            self.calls,
-            (signature, *map(type, leaves)),
-            lambda: generate_call(staged, tree, leaves, self._donated_leaves(tree, leaves)),
-            _MOST_SIGNATURES,
-        )
+            return cast(JitSource, family.source).trace(types, None)(list(map(_exact, leaves)))
+        code, _ = family.get(tuple([size for x in types for size in x.static_shape]))
+        kinds = tuple(map(type, leaves))
+        if (call := code.calls.get(kinds)) is None:
+            donated = self._donated_leaves(tree, leaves)
+            call = generate_call(code.variant, code.staged.tree, tree, leaves, donated, family.find)
+            code.calls[kinds] = call
         self.recent[:] = [call, *(each for each in self.recent if each is not call)][:_MOST_RECENT]
         return call(*tree.build(leaves))
 
@@ -130,16 +144,26 @@ class _Cache:
             fail(f"a static argument must be hashable, which a {type(value).__name__} is not")
         return Static.by_identity(value) if isinstance(value, Tensor) else Static.of(value)
 
-    def _apply(self, tree: Tree, leaves: list[Any], arrays: Iterable[Array]) -> Any:
-        pairs = zip(leaves, arrays, strict=True)
-        arguments, keywords = tree.build(TracedNumber(x) if is_number(n) else x for n, x in pairs)
-        return self.function(*arguments, **keywords)
-
-    def _stage(self, tree: Tree, leaves: list[Any], types: tuple[TensorType, ...]) -> Staged:
+    def _source(self, tree: Tree, leaves: list[Any], types: tuple[TensorType, ...]) -> JitSource:
         positional, named = tree.children
-        names = [*positional_names(self.function, len(positional.children)), *named.keys]
-        paths = leaf_names(positional.children + named.children, names)
-        return Staged(lambda *xs: self._apply(tree, leaves, xs), types, paths, self.backend)
+        trees, function, backend = positional.children + named.children, self.function, self.backend
+        names = [*positional_names(function, len(positional.children)), *named.keys]
+        paths, numbers = leaf_names(trees, names), list(map(is_number, leaves))
+        owners = [name for name, each in zip(names, trees, strict=True) for _ in range(each.size)]
+        arguments = [
+            Argument(owner, f"'{path}'", [True] * type_.rank)
+            for owner, path, type_ in zip(owners, paths, types, strict=True)
+        ]
+        static: dict[Hashable, Staged] = {}
+
+        def trace(types: Sequence[TensorType], call: TracedCall | None) -> Staged:
+            def stage() -> Staged:
+                body = partial(_apply, function, tree, numbers)
+                return Staged(body, types, paths, backend, call)
+
+            return stage() if call else cached(static, tuple(types), stage, _MOST_SIGNATURES)
+
+        return JitSource(arguments, types, self._donated_leaves(tree, leaves), trace)
 
     def _donated_leaves(self, tree: Tree, leaves: list[Any]) -> tuple[int, ...]:
         positional, named = tree.children
@@ -149,6 +173,12 @@ class _Cache:
         pairs = zip(places, positional.children + named.children, strict=True)
         flags = [bool(place & self.donated) for place, child in pairs for _ in range(child.size)]
         return tuple(k for k, leaf in enumerate(leaves) if flags[k] and not is_number(leaf))
+
+
+def _apply(function: Callable[..., Any], tree: Tree, numbers: list[bool], *arrays: Array) -> Any:
+    pairs = zip(numbers, arrays, strict=True)
+    arguments, keywords = tree.build(TracedNumber(x) if is_one else x for is_one, x in pairs)
+    return function(*arguments, **keywords)
 
 
 def _is_passed_as_is(leaf: Any) -> bool:

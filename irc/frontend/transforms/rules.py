@@ -88,6 +88,6 @@ def _for_operand(trace: Trace, gradient: Any, operand: Value) -> Value | None:
     array = as_array(gradient, operand.element)
     if not array.shape:
         array = apply(broadcast_to, array, shape=operand.shape)
-    elif broadcast_shapes(array.shape, operand.shape) == array.shape:
+    elif broadcast_shapes(array._sizes, operand.shape) == array._sizes:
         array = apply(unbroadcast, array, shape=operand.shape)
     return trace.value_of(array)

@@ -86,7 +86,7 @@ class GradientTape:
 def gradient_for(array: Array, gradient: Any) -> Array:
     """`gradient` with the type of `array`. A number stands for an array full of it."""
     if type(gradient) in (int, float):
-        return apply(full, type_=array.type.with_shape(array.shape), number=gradient)
+        return apply(full, type_=array.type.with_shape(array._sizes), number=gradient)
     result = as_array(gradient, array.type.element)
     if not compatible(result.type, array.type):
         fail(f"the gradient of a {array.type} cannot be a {result.type}")

@@ -41,7 +41,7 @@ def vmap(
         pairs = list(zip(leaves, axes, strict=True))
         batches = [moveaxis(leaf, axis, 0) for leaf, axis in pairs if axis is not None]
         size = _common_size(batches, plain(axis_size))
-        with trace.nested([x.type.with_shape(x.shape[1:]) for x in batches]) as (body,):
+        with trace.nested([x.type.with_shape(x._sizes[1:]) for x in batches]) as (body,):
             slices = iter(body.arguments)
             with body.entered():
                 arguments, keywords = tree.build(x if a is None else next(slices) for x, a in pairs)
@@ -76,7 +76,7 @@ def vmap(
 
 
 def _common_size(batches: Sequence[Array], given: Size | None) -> Size:
-    sizes = [batch.shape[0] for batch in batches] + ([] if given is None else [given])
+    sizes = [batch._sizes[0] for batch in batches] + ([] if given is None else [given])
     if not sizes:
         fail("irc.vmap needs an argument to slice, or an axis_size")
     size: Size = sizes[0]

@@ -8,6 +8,7 @@ from irc.dialects.graph.control import Call, Invocation
 from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.dialects.graph.shape import cast
 from irc.ir import Module, Pass, Value, builder
+from irc.ir.conditions import collecting
 from irc.ir.types import DYNAMIC, TensorType, bind_sizes
 from irc.passes.graph.call_graph import (
     callees_first,
@@ -18,7 +19,7 @@ from irc.passes.graph.call_graph import (
 )
 from irc.passes.graph.infer_shapes import infer_function
 from irc.passes.graph.regions import build_region
-from irc.passes.graph.sizes import name_anonymous_sizes, size_names, substitute_within
+from irc.passes.graph.sizes import give_sizes, name_anonymous_sizes, size_names
 from irc.passes.graph.specialize import Specializations
 
 
@@ -44,7 +45,8 @@ class Inline(Pass, name="inline"):
         # What is still reached is the callee of a `graph.grad`, or works on buffers.
         for function in callees_first(roots):
             if function.is_private:
-                _inline_calls(function, copies)
+                with collecting():  # Its sizes have names of their own, which no caller knows.
+                    _inline_calls(function, copies)
         drop_unused_functions(module)
 
 
@@ -92,5 +94,5 @@ def _callee_for(call: Call) -> Function:
     callee, signature = call.function, call.function.function_type
     if size_names(signature.inputs + signature.results):
         callee = callee.clone({})
-        substitute_within(callee, bind_sizes(signature.inputs, (x.type for x in call.arguments)))
+        give_sizes(callee, bind_sizes(signature.inputs, (x.type for x in call.arguments)))
     return callee

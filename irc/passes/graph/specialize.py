@@ -1,16 +1,28 @@
 """Specialisation: a function with unknown sizes or ranks becomes one for given types."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from irc.dialects.func import RESULT, Function, Port, entry_function
+from irc.dialects.constant import constant
+from irc.dialects.func import RESULT, VARIABLE, Function, Port, entry_function
 from irc.dialects.graph.control import Invocation
-from irc.ir import Error, Module, Pass
+from irc.ir import Error, Module, Pass, builder
 from irc.ir.attributes import SymbolRef
+from irc.ir.conditions import collecting
 from irc.ir.diagnostics import plural
 from irc.ir.expr import Size, leaves, variable
 from irc.ir.syntax import parse_type
-from irc.ir.types import DYNAMIC, ShapedType, Type, bind_sizes, compatible, i64, index, refine
+from irc.ir.types import (
+    DYNAMIC,
+    Array,
+    ShapedType,
+    Type,
+    bind_sizes,
+    compatible,
+    i64,
+    index,
+    refine,
+)
 from irc.passes.graph.call_graph import (
     calls_in,
     check_expansion,
@@ -21,9 +33,9 @@ from irc.passes.graph.call_graph import (
 )
 from irc.passes.graph.infer_shapes import infer_function
 from irc.passes.graph.sizes import (
+    give_sizes,
     is_static,
     sizes_of,
-    substitute_within,
     substituted,
     values_defined_by,
 )
@@ -68,6 +80,17 @@ def specialize(module: Module, function: Function, types: Sequence[Type]) -> Non
     infer_function(function, Specializations().redirect)
 
 
+def fix_arguments(module: Module, function: Function, values: Mapping[int, Array]) -> None:
+    """Makes the caller's arguments at these positions constants. Their parameters stay, unused."""
+    _keep_for_callers(module, function)
+    pairs = zip(function.parameters, function.parameter_attributes, strict=True)
+    parameters = [each for each, marks in pairs if RESULT not in marks and VARIABLE not in marks]
+    with builder.InsertionPoint(function.body, function.body.first, function.location):
+        for position, value in values.items():
+            parameter = parameters[position]
+            parameter.replace_uses(constant(value).named(parameter.name))
+
+
 def keep_only(module: Module, entry_name: str) -> None:
     """Makes the entry the only public function, and drops those that it does not reach."""
     entry = module.lookup(entry_name, Function)
@@ -103,7 +126,7 @@ class Specializations:
 
 def set_input_types(function: Function, types: Sequence[Type]) -> None:
     """Puts in the sizes that `types` imply. The body's types must then be inferred again."""
-    substitute_within(function, bound_sizes(function, types))
+    give_sizes(function, bound_sizes(function, types))
     given = iter(types)
     for parameter, attributes in zip(
         function.parameters, function.parameter_attributes, strict=True
@@ -130,7 +153,9 @@ def bound_sizes(function: Function, types: Sequence[Type]) -> dict[str, Size]:
         for port, type_ in zip(ports, types, strict=True)
     ]
     for position, (port, type_) in enumerate(zip(ports, types, strict=True)):
-        if not compatible(port.type, type_):
+        with collecting():  # The two name their sizes differently.
+            is_fitting = compatible(port.type, type_)
+        if not is_fitting:
             message = f"@{function.sym_name} needs {port.type} for {_title(port, position)}"
             raise Error(f"{message}, but is given {type_}", function.location)
     sizes: dict[str, Size] = {}

@@ -1,8 +1,9 @@
 """Adds up the gradients that reach each value."""
 
 from irc.dialects.constant import uniform_value
-from irc.dialects.graph.shape import Concat, Pad, cast, known
+from irc.dialects.graph.shape import Concat, Pad, cast
 from irc.ir import Value
+from irc.ir.expr import Size
 
 
 class GradientSums:
@@ -15,7 +16,7 @@ class GradientSums:
 
     def add(self, value: Value, gradient: Value) -> None:
         pad = gradient.op
-        if isinstance(pad, Pad) and uniform_value(pad.fill) == 0 and gradient.shaped.is_static:
+        if isinstance(pad, Pad) and uniform_value(pad.fill) == 0:
             self._padded.setdefault(value, []).append(pad)
         else:
             self._add_now(value, gradient)
@@ -36,12 +37,13 @@ def _joined(pads: list[Pad]) -> Value | None:
     """The sum as a concatenation, if the padded parts lie side by side and fill an axis."""
     shape = pads[0].result.shape
     axes = {axis for pad in pads for axis, size in enumerate(pad.x.shape) if size != shape[axis]}
-    if len(axes) != 1 or any(pad.interior or not pad.x.shaped.is_static for pad in pads):
+    if len(axes) != 1 or any(pad.interior for pad in pads):
         return None
-    (axis,), end = axes, 0
-    ordered = sorted(pads, key=lambda pad: known(pad, pad.low)[axis])
-    for pad in ordered:
-        if pad.low[axis] != end:
-            return None
-        end += pad.x.shaped.static_shape[axis]
-    return Concat.emit(*(pad.x for pad in ordered), axis=axis) if end == shape[axis] else None
+    (axis,), parts = axes, []
+    starting_at = {pad.low[axis]: pad.x for pad in pads}
+    end: Size = 0
+    while part := starting_at.pop(end, None):
+        parts.append(part)
+        end += part.shape[axis]
+    is_filled = len(parts) == len(pads) and end == shape[axis]
+    return Concat.emit(*parts, axis=axis) if is_filled else None

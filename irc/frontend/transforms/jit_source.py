@@ -1,0 +1,83 @@
+"""Traces a jitted function for given shapes, or for shapes with names in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from irc.dialects.func import TYPICAL
+from irc.frontend.dispatch import Call
+from irc.frontend.staging import Staged, Variant
+from irc.frontend.traced_size import TracedCall
+from irc.frontend.variants import Argument
+from irc.ir import Error
+from irc.ir.conditions import collecting
+from irc.ir.types import Shape, TensorType
+from irc.passes.graph.assume_sizes import Example, assume_sizes
+from irc.passes.graph.sizes import substituted
+from irc.runtime import Executable
+
+
+@dataclass
+class JitCode:
+    staged: Staged
+    variant: Variant
+    executable: Executable
+    calls: dict[tuple[type, ...], Call] = field(default_factory=dict)
+    """By the Python classes of the arguments."""
+
+
+@dataclass
+class JitSource:
+    arguments: Sequence[Argument]
+    types: Sequence[TensorType]
+    """Those of some call; only the sizes differ in the others."""
+    donated: tuple[int, ...]
+    trace: Callable[[Sequence[TensorType], TracedCall | None], Staged]
+    last_static: Variant | None = None
+
+    def specialized(self, shapes: Sequence[Shape]) -> JitCode:
+        staged, variant = self._traced(shapes, None)
+        self.last_static = variant
+        return JitCode(staged, variant, variant.program.executable)
+
+    def generalized(
+        self, shapes: Sequence[Shape], example: Example
+    ) -> Callable[[Example], JitCode]:
+        call = TracedCall(example)
+        try:
+            with collecting() as gaps:
+                staged, variant = self._traced(shapes, call)
+        finally:
+            call.is_over = True
+        function = variant.program.function
+        assume_sizes(variant.program.module, function, [*gaps, *call.gaps], example)
+
+        def finish(typical: Example) -> JitCode:
+            self._check(variant, substituted(tuple(shapes), example))
+            function.attributes[TYPICAL] = {name: typical[name] for name in function.size_names}
+            return JitCode(staged, variant, variant.program.executable)
+
+        return finish
+
+    def _traced(self, shapes: Sequence[Shape], call: TracedCall | None) -> tuple[Staged, Variant]:
+        staged = self.trace(list(map(TensorType.with_shape, self.types, shapes)), call)
+        return staged, staged.variant(donated=self.donated)
+
+    def _check(self, general: Variant, shapes: Sequence[Shape]) -> None:
+        """Python can tell a symbolic size from an integer without asking it, as with `type`. So
+        the trace has to compute just what one with integers does."""
+        from irc.passes.graph.equivalence import computes_the_same
+
+        def agrees(static: Variant) -> bool:
+            functions = general.program.function, static.program.function
+            return _variables(general) == _variables(static) and computes_the_same(*functions)
+
+        if not (self.last_static and agrees(self.last_static)) and not agrees(
+            self._traced(shapes, None)[1]
+        ):
+            raise Error("the function computes something else when its sizes are symbolic")
+
+
+def _variables(variant: Variant) -> list[int]:
+    return [id(each) for each in (*(variable for variable, _ in variant.reads), *variant.writes)]
