@@ -250,3 +250,8 @@ def convert(array: Array, element: ScalarType) -> Array:
 def function_of_result(value: Value) -> ElementwiseFunction | None:
     """The elementwise function that computes `value`, if one does."""
     return value.op.function if isinstance(value.op, FunctionOp) else None
+
+
+def operands_of(value: Value, function: ElementwiseFunction) -> tuple[Value, ...]:
+    """What `function` computes `value` from; nothing if it is made in another way."""
+    return value.op.operands if value.op and function_of_result(value) is function else ()

@@ -30,6 +30,20 @@ HLO_GROUP: /\[[^\[\]]*\]|<[^<>]*>/
 HLO_BOUND.3: /%[\w$.]+\s*=/
 _HLO_MARK.2: /[(),]|init:/"""
 
+_KEYWORDS = {
+    "dimension": "dim",
+    "iota_dimension": "dim",
+    "dimensions": "dims",
+    "broadcast_dimensions": "dims",
+    "permutation": "dims",
+    "broadcast_sizes": "sizes",
+    "slice_sizes": "sizes",
+    "edge_padding_low": "low",
+    "edge_padding_high": "high",
+    "interior_padding": "interior",
+}
+"""What pretty forms call some attributes."""
+
 
 @dataclass
 class Pretty:
@@ -47,8 +61,6 @@ class StableHlo(Op):
     """An op whose result types are always written. A subclass defines `convert`."""
 
     grammar: ClassVar[str | None] = _GRAMMAR
-    keywords: ClassVar[dict[str, str]] = {}
-    """The attribute that each `keyword = ...` of the pretty form stands for."""
     hints: ClassVar[tuple[str, ...]] = ()
     """Attributes that change no result."""
 
@@ -123,8 +135,9 @@ class StableHlo(Op):
     @classmethod
     def read(cls, syntax: OpSyntax, pretty: Pretty) -> None:
         """Gives `syntax` the attributes and regions of the generic form."""
+        names = {_KEYWORDS.get(name): name for name in cls.attribute_fields}
         for keyword, text in pretty.settings.items():
-            name = cls.keywords.get(keyword, keyword)
+            name = names.get(keyword, keyword)
             declared, numbers = cls.attribute_fields.get(name), integers(text)
             is_single = declared and declared.kind is INT and len(numbers) == 1
             syntax.attributes[name] = numbers[0] if is_single else array(numbers)

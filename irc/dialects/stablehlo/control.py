@@ -109,7 +109,8 @@ class Composite(control.Call, StableHlo, name="stablehlo.composite"):
 
     @classmethod
     def read(cls, syntax: OpSyntax, pretty: Pretty) -> None:
-        syntax.attributes |= {"name": unquote(word) for word in pretty.words}
+        for word in pretty.words:
+            syntax.attributes["name"] = unquote(word)
 
     def convert(self) -> list[Value]:
         return control.Call.create(*self.operands, callee=self.decomposition).results

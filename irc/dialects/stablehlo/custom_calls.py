@@ -39,7 +39,8 @@ class CustomCall(StableHlo, name="stablehlo.custom_call"):
 
     @classmethod
     def read(cls, syntax: OpSyntax, pretty: Pretty) -> None:
-        syntax.attributes |= {"call_target_name": symbol_text(word) for word in pretty.words}
+        if pretty.words and pretty.words[0].type == "SYMBOL":
+            syntax.attributes["call_target_name"] = symbol_text(pretty.words[0])
 
     def verify(self) -> None:
         if (target := self.call_target_name) not in _TARGETS:

@@ -26,7 +26,6 @@ class DynamicSlice(StableHlo, name="stablehlo.dynamic_slice"):
     x = Operand()
     offsets = Operands()
     slice_sizes = integer_list()
-    keywords = {"sizes": "slice_sizes"}
 
     def convert(self) -> Value:
         return indexing.DynamicSlice.emit(*self.operands, sizes=self.slice_sizes)

@@ -173,7 +173,9 @@ class SelectAndScatter(_Windowed, name="stablehlo.select_and_scatter"):
     def _selected(self, windows: Value, places: Value) -> Value:
         def better(kept: Value, at: Value, new: Value, new_at: Value) -> list[Value]:
             (stays,) = build_scalar_region(self.select, [kept, new])
-            stays = (stays & (at >= 0)) | (new_at < 0)
+            stays = stays & (at >= 0)
+            if any(self.padding):
+                stays = stays | (new_at < 0)
             return [where(stays, kept, new), where(stays, at, new_at)]
 
         xs = [windows, broadcast_to(places, windows.shape)]

@@ -41,7 +41,6 @@ class ChloConstant(Constant, name="chlo.constant"): ...
 
 class Iota(StableHlo, name="stablehlo.iota"):
     iota_dimension = Attribute(INT)
-    keywords = {"dim": "iota_dimension"}
 
     def convert(self) -> Value:
         result = self.result
@@ -74,7 +73,6 @@ class RngBitGenerator(StableHlo, name="stablehlo.rng_bit_generator"):
 class GetDimensionSize(StableHlo, name="stablehlo.get_dimension_size"):
     x = Operand()
     dimension = Attribute(INT)
-    keywords = {"dim": "dimension"}
 
     def convert(self) -> Value:
         return shape.size_value(self.x.shape[self.dimension], self.result.element)
@@ -90,7 +88,6 @@ def aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
 class BroadcastInDim(StableHlo, name="stablehlo.broadcast_in_dim"):
     x = Operand()
     broadcast_dimensions = integer_list()
-    keywords = {"dims": "broadcast_dimensions"}
 
     def convert(self) -> Value:
         x, wanted = aligned(self.x, self.broadcast_dimensions, self.result.rank), self.result.shaped
@@ -100,7 +97,6 @@ class BroadcastInDim(StableHlo, name="stablehlo.broadcast_in_dim"):
 class Broadcast(StableHlo, name="stablehlo.broadcast"):
     x = Operand()
     broadcast_sizes = integer_list()
-    keywords = {"sizes": "broadcast_sizes"}
 
     def convert(self) -> Value:
         return broadcast_to(self.x, self.broadcast_sizes + self.x.shape)
@@ -116,7 +112,6 @@ class Reshape(StableHlo, name="stablehlo.reshape"):
 class Transpose(StableHlo, name="stablehlo.transpose"):
     x = Operand()
     permutation = integer_list()
-    keywords = {"dims": "permutation"}
 
     def convert(self) -> Value:
         return transpose(self.x, self.permutation)
@@ -125,7 +120,6 @@ class Transpose(StableHlo, name="stablehlo.transpose"):
 class Reverse(StableHlo, name="stablehlo.reverse"):
     x = Operand()
     dimensions = integer_list()
-    keywords = {"dims": "dimensions"}
 
     def convert(self) -> Value:
         return shape.Reverse.emit(self.x, axes=self.dimensions)
@@ -154,7 +148,6 @@ class Slice(StableHlo, name="stablehlo.slice"):
 class Concatenate(StableHlo, name="stablehlo.concatenate"):
     parts = Operands()
     dimension = Attribute(INT)
-    keywords = {"dim": "dimension"}
 
     def convert(self) -> Value:
         return shape.Concat.emit(*self.parts, axis=self.dimension)
@@ -177,11 +170,6 @@ class Pad(StableHlo, name="stablehlo.pad"):
     edge_padding_low = integer_list(least=None)
     edge_padding_high = integer_list(least=None)
     interior_padding = integer_list()
-    keywords = {
-        "low": "edge_padding_low",
-        "high": "edge_padding_high",
-        "interior": "interior_padding",
-    }
 
     def convert(self) -> Value:
         amounts = list(zip(self.edge_padding_low, self.edge_padding_high, strict=True))

@@ -7,6 +7,7 @@ from functools import partial
 from string import ascii_letters
 
 from irc.dialects import functions
+from irc.dialects.constant import TensorConstant
 from irc.dialects.elementwise import function_of_result
 from irc.dialects.graph.contraction import Contract, contract
 from irc.dialects.graph.control import Scan
@@ -43,6 +44,8 @@ class HoistScan(Pass, name="hoist-scan"):
     becomes a scan that stacks `%dz`, and then
 
         %terms = graph.contract %hs, %dzs {spec = "abi,abo->io"}
+
+    A stack that only saves a later scan one or two additions or multiplications is dropped.
     """
 
     def run(self, module: Module) -> None:
@@ -53,6 +56,7 @@ class HoistScan(Pass, name="hoist-scan"):
                     op.region.insert(invariant, op)
                 _hoist_inputs(op)
                 _sink_outputs(op)
+                _recompute_rows(op)
         if scans:
             Dce().run(module)
 
@@ -147,3 +151,41 @@ def _sink_outputs(scan: Scan) -> None:
                 if total := sink(scan, _summand(scan, carry)):
                     scan.results[carry].replace_uses(scan.operands[carry] + total)
                     set_next_carry(scan, carry, scan.body.arguments[carry])
+
+
+def _is_trifle(value: Value) -> bool:
+    return function_of_result(value) in (functions.add, functions.subtract, functions.multiply)
+
+
+def _recompute_rows(scan: Scan) -> None:
+    """JAX keeps both `s` and `s * (1 - s)` for a gradient. The second is cheaper to compute again
+    than to store and load."""
+    rows_by_source: dict[Scan, dict[Value, Value]] = {}
+    for stack, row in zip(scan.sequences, scan.body.arguments[scan.carry_count :], strict=True):
+        if isinstance(source := stack.op, Scan):
+            position = source.results.index(stack)
+            if position >= source.carry_count and row.uses:
+                rows_by_source.setdefault(source, {})[source.body.yielded[position]] = row
+    for rows in rows_by_source.values():
+        for value, row in rows.items():
+            if ops := _recipe(value, rows, depth=2):
+                values = {x: each for x, each in rows.items() if not _is_trifle(x)}
+                first = scan.body.first
+                for op in dict.fromkeys(ops):
+                    scan.body.insert(op.clone(values), first)
+                row.replace_uses(values[value])
+
+
+def _recipe(value: Value, rows: dict[Value, Value], depth: int) -> list[Op]:
+    """The ops that make a trifle from constants and the rows that stay, if a few do."""
+    ops: list[Op] = []
+    if not (depth and value.op and _is_trifle(value)):
+        return []
+    for x in value.op.operands:
+        if isinstance(x.op, TensorConstant):
+            ops.append(x.op)
+        elif x not in rows or _is_trifle(x):
+            if not (earlier := _recipe(x, rows, depth - 1)):
+                return []
+            ops += earlier
+    return [*ops, value.op]

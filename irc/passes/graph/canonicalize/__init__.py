@@ -5,10 +5,25 @@ from dataclasses import dataclass
 from irc.dialects.func import Function
 from irc.ir import Module, Pass
 from irc.ir.rewriter import rewrite
-from irc.passes.graph.canonicalize import arithmetic, control, folding, shapes, sparse_updates
+from irc.passes.graph.canonicalize import (
+    arithmetic,
+    control,
+    folding,
+    padded_sums,
+    shapes,
+    sparse_updates,
+)
 from irc.passes.graph.canonicalize.patterns import PATTERNS
 
-__all__ = ["Canonicalize", "arithmetic", "control", "folding", "shapes", "sparse_updates"]
+__all__ = [
+    "Canonicalize",
+    "arithmetic",
+    "control",
+    "folding",
+    "padded_sums",
+    "shapes",
+    "sparse_updates",
+]
 
 
 @dataclass(frozen=True)

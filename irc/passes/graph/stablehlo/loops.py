@@ -7,7 +7,7 @@ import numpy as np
 
 from irc.dialects import functions
 from irc.dialects.constant import uniform_value
-from irc.dialects.elementwise import OnTensors, function_of_result
+from irc.dialects.elementwise import OnTensors, operands_of
 from irc.dialects.graph.control import Scan, While
 from irc.dialects.graph.indexing import DynamicSlice, UpdateSlice
 from irc.dialects.graph.shape import reshape
@@ -34,19 +34,17 @@ def _integer(value: Value) -> int | None:
 
 def _counter(loop: While) -> tuple[Value, range] | None:
     """The body's argument that counts up to a limit, and the values that it takes."""
-    (goes_on,) = loop.condition.yielded
-    if not goes_on.op or function_of_result(goes_on) is not functions.less:
+    compared = operands_of(loop.condition.yielded[0], functions.less)
+    if not compared or compared[0].owner is not loop.condition:
         return None
-    tested, limit = goes_on.op.operands
-    if tested not in loop.condition.arguments or any(op.effects() for op in loop.condition):
+    position = loop.condition.arguments.index(compared[0])
+    counter = loop.body.arguments[position]
+    terms = operands_of(loop.body.yielded[position], functions.add)
+    increments = [each for each in terms if each is not counter]
+    if counter not in terms or not increments or any(op.effects() for op in loop.condition):
         return None
-    position = loop.condition.arguments.index(tested)
-    counter, following = loop.body.arguments[position], loop.body.yielded[position]
-    if not following.op or function_of_result(following) is not functions.add:
-        return None
-    increments = [each for each in following.op.operands if each is not counter]
-    start, stop, step, *_ = map(_integer, (loop.carries[position], limit, *increments, counter))
-    if len(increments) != 1 or start is None or stop is None or step is None or step < 1:
+    start, stop, step = map(_integer, (loop.carries[position], compared[1], *increments))
+    if start is None or stop is None or step is None or step < 1:
         return None
     would_wrap = stop - 1 + step > counter.element.limits[1]
     return None if would_wrap or stop - start >= 2**63 else (counter, range(start, stop, step))
@@ -106,14 +104,12 @@ def _build_scan(loop: While, counter: Value, steps: range) -> None:
                 sequences.append(x := op.operands[0])
                 row = body.add_argument(x.shaped.with_shape(x.shape[1:]))
                 op.replace([reshape(row, op.result.shape)])
-    # A carry that never changes has no uses left.
-    pairs = zip(body.yielded, loop.carries, strict=True)
-    changing = [
-        at
-        for at, (new, old) in enumerate(pairs)
-        if new is not old or loop.results[at].uses or body.arguments[at].uses
+    # The carries that never change have no uses left.
+    carried = [
+        position
+        for position, result in enumerate(loop.results)
+        if (result.uses or body.arguments[position].uses) and position not in stacked
     ]
-    carried = [position for position in changing if position not in stacked]
     set_yielded(body, [*(body.yielded[position] for position in carried), *stacked.values()])
     for op in rows:
         op.erase()
