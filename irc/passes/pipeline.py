@@ -10,14 +10,17 @@ from irc.passes.graph.dce import Dce
 from irc.passes.graph.hoist_scan import HoistScan
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
+from irc.passes.graph.sink_transposes import SinkTransposes
 from irc.passes.graph.winograd import Winograd
 from irc.passes.kernel.fuse import Fuse
 from irc.passes.kernel.lower_to_kernel import LowerToKernel
 from irc.passes.kernel.pack import Pack
 from irc.passes.kernel.parallelize import Parallelize
+from irc.passes.kernel.parallelize_loops import ParallelizeLoops
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.precompute import Precompute
 from irc.passes.kernel.split_reductions import SplitReductions
+from irc.passes.kernel.store_early import StoreEarly
 from irc.passes.kernel.tile import Tile
 from irc.passes.kernel.vectorize import Vectorize
 from irc.passes.loop.check_bounds import CheckBounds
@@ -38,6 +41,7 @@ class Compile(Pipeline, name="compile"):
 
     def passes(self) -> Sequence[Pass]:
         return [
+            SinkTransposes(),
             Canonicalize(),
             Cse(),
             Dce(),
@@ -50,9 +54,11 @@ class Compile(Pipeline, name="compile"):
             PlaceResults(),
             Precompute(),
             Parallelize(self.target),
+            StoreEarly(),
             Vectorize(self.target),
             Tile(self.target),
             Pack(self.target),
+            ParallelizeLoops(),
             CheckBounds(),
             LowerToLoop(),
             ExpandMath(),

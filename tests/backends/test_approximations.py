@@ -10,6 +10,7 @@ import irc
 REFERENCES = {
     "exp": np.exp,
     "expm1": np.expm1,
+    "decay": lambda x: np.exp(-abs(x)),
     "log": np.log,
     "log1p": np.log1p,
     "tanh": np.tanh,
@@ -20,7 +21,8 @@ REFERENCES = {
 @pytest.mark.parametrize("name", REFERENCES)
 def test_within_4_ulp_and_every_nan_stays_one(name):
     x = np.arange(0, 2**32, 4093, np.uint64).astype(np.uint32).view(np.float32)
-    actual = np.asarray(irc.jit(getattr(irc, name))(x))
+    function = (lambda x: irc.exp(-abs(x))) if name == "decay" else getattr(irc, name)
+    actual = np.asarray(irc.jit(function)(x))
     with np.errstate(all="ignore"):
         exact = REFERENCES[name](x.astype(np.float64))
         rounded = exact.astype(np.float32)

@@ -9,6 +9,7 @@ import pytest
 
 from irc.ir import expr
 from irc.ir.expr import bounds, stride, substitute, variable
+from irc.ir.ranges import common_factor, highest, lowest, proves, quotient
 from irc.ir.syntax import parse_sizes
 
 
@@ -81,6 +82,45 @@ def test_equal_polynomials_are_equal():
     assert (m + n) * (m - n) == m * m - n * n
     assert (6 * m * n) // (2 * n) == 3 * m
     assert m + 1 - m == 1
+
+
+def test_long_division():
+    h, w = variable("h"), variable("w")
+    assert quotient(64 * (h - 2) * (w - 4), w - 4) == 64 * h - 128
+    assert quotient(h * w + 1, w) is None
+    assert common_factor(12 * h * w, 8 * w) == 4 * w
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    size: object
+
+    def ends(self):
+        return 0, self.size - 1
+
+    def bounds(self):
+        return 0, bounds(self.size)[1] - 1
+
+
+def test_what_is_proved_of_symbolic_ranges_holds():
+    generator, n, proved = random.Random(0), variable("n"), 0
+    i, j = Axis("i", n), Axis("j", n - 2)
+    for _ in range(600):
+        formula = random_formula(generator, [i, j, "n"], 2)
+        size = simplified(formula, [i, j, "n"])
+        ends, is_proved = (lowest(size), highest(size)), proves(size)
+        proved += is_proved
+        for count in (3, 4, 9):
+            low, high = (end if end is None else substitute(end, {"n": count}) for end in ends)
+            for point in itertools.product(range(count), range(count - 2)):
+                values = {i: point[0], j: point[1], "n": count}
+                value = formula(values, (min, max))
+                assert substitute(size, values) == value, (size, values)
+                assert value >= 0 or not is_proved, (size, values)
+                assert (low is None or low <= value) and (high is None or value <= high), size
+    assert proved > 100
+    assert divmod(variable(i) * (n - 2) + variable(j), n - 2) == (variable(i), variable(j))
 
 
 def test_stride():

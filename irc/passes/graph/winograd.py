@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from string import ascii_letters
 
 import numpy as np
 
 from irc.dialects import functions
-from irc.dialects.constant import TensorConstant, constant
+from irc.dialects.constant import TensorConstant, constant, uniform_value
 from irc.dialects.elementwise import OnTensors
+from irc.dialects.func import Function
 from irc.dialects.graph.contraction import Contract, Windows, contract
 from irc.dialects.graph.control import Cond
+from irc.dialects.graph.indexing import Gather
 from irc.dialects.graph.reduction import reduce
-from irc.dialects.graph.shape import Pad, Slice, reshape
+from irc.dialects.graph.shape import Pad, Reshape, Slice, Transpose, reshape, transpose
 from irc.ir import Module, Op, Pass, Region, Value, builder
 from irc.ir.attributes import UNIT
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import Array, f32
+from irc.ir.types import DYNAMIC, Array, f32, i32
 from irc.passes.graph.regions import set_yielded
+from irc.passes.graph.typical import typical
 
 DIRECT = "irc.direct"
 """On a convolution's `graph.contract`: leave it as it is."""
@@ -43,7 +45,8 @@ def _transforms() -> tuple[Array, Array, Array]:
 
 @dataclass(frozen=True)
 class Winograd(Pass, name="winograd"):
-    """Computes each 4×4 tile of a 3×3 convolution with constant filters from 36 products.
+    """Computes each 4×4 tile of a 3×3 convolution from 36 products, if its filters are constant or
+    frozen.
 
         %y = graph.contract %windows, %filters {spec = "nABiab,abio->nABo"}
 
@@ -58,62 +61,105 @@ class Winograd(Pass, name="winograd"):
                 epilogue = _epilogue(op)
                 last = [op, *epilogue][-1]
                 with builder.before(last, op.location):
-                    last.replace([_convolve(op, windows, epilogue)])
+                    last.replace([_checked(op, windows, epilogue)])
         erase_dead(module.body)
+
+
+def _letters(op: Contract) -> list[str]:
+    """The filters' and the result's, where the windows have `nhwiab` and the outputs `o`."""
+    renaming = dict(zip(op.letters[0], "nhwiab", strict=False))
+    return ["".join(renaming.get(letter, "o") for letter in part) for part in op.letters[1:]]
+
+
+def _is_known_ahead(value: Value) -> bool:
+    op = value.op
+    while isinstance(op, Reshape | Transpose | OnTensors) and len(op.operands) == 1:
+        value, op = op.operands[0], op.operands[0].op
+    function = value.region.op
+    is_frozen = isinstance(function, Function) and function.is_frozen(value)
+    return is_frozen or isinstance(op, TensorConstant)
 
 
 def _windows_of(op: Contract) -> Windows | None:
     windows, filters = op.left.op, op.right
-    renaming = dict(zip(op.letters[0] + op.letters[2][-1:], ascii_letters, strict=False))
-    spec = ",".join("".join(renaming.get(letter, "?") for letter in part) for part in op.letters)
-    if spec != "abcdef,efdg,abcg" or DIRECT in op.attributes or not isinstance(windows, Windows):
+    if DIRECT in op.attributes or not isinstance(windows, Windows) or windows.x.rank != 4:
         return None
     is_plain = windows.sliding_axes == (1, 2) and {*windows.steps, *windows.spacings} == {1}
-    is_known = isinstance(filters.op, TensorConstant) and op.result.shaped.is_static
-    if not (is_plain and is_known and windows.sizes == (_TAPS, _TAPS) and filters.element is f32):
+    is_convolution = ["".join(sorted(part)) for part in _letters(op)] == ["abio", "hnow"]
+    if not (is_plain and is_convolution and windows.sizes == (_TAPS, _TAPS)):
         return None
-    batch, height, width, _ = op.result.shaped.static_shape
-    tiles = batch * math.ceil(height / _OUTPUTS) * math.ceil(width / _OUTPUTS)
-    is_full = batch * height * width * 2 >= tiles * _OUTPUTS**2
-    is_wide = min(filters.shaped.static_shape[2:]) >= _FEWEST_CHANNELS
-    return windows if is_full and is_wide and tiles >= _FEWEST_TILES else None
+    batch, height, width = windows.result.shape[:3]
+    is_known = _is_known_ahead(filters) and filters.element is f32
+    if not (is_known and isinstance(height, int) and isinstance(width, int) and batch != DYNAMIC):
+        return None
+    tiles = math.ceil(height / _OUTPUTS) * math.ceil(width / _OUTPUTS)
+    is_full = height * width * 2 >= tiles * _OUTPUTS**2
+    is_wide = sorted(filters.shaped.static_shape)[2] >= _FEWEST_CHANNELS
+    return windows if is_full and is_wide and typical(batch * tiles, op) >= _FEWEST_TILES else None
 
 
-def _convolve(op: Contract, windows: Windows, epilogue: list[Op]) -> Value:
-    assert isinstance(op.right.op, TensorConstant)
-    batch, height, width, outputs = op.result.shaped.static_shape
-    of_input, of_filter, of_output = _transforms()
-    with np.errstate(all="ignore"):
-        taps = op.right.op.dense.array.astype(np.float64)
-        filters = constant(
-            np.einsum("xa,yb,abio->xyio", of_filter, of_filter, taps, optimize=True), f32
-        )
-    inward, outward = (
-        constant(of_input, f32).named("inward"),
-        constant(of_output, f32).named("outward"),
+def _transformed_filters(op: Contract) -> Value:
+    _, of_filter, _ = _transforms()
+    both_ways = np.einsum("xa,yb->xyab", of_filter, of_filter)
+    spec = f"xyab,{_letters(op)[0]}->xyio"
+    if isinstance(op.right.op, TensorConstant):
+        with np.errstate(all="ignore"):
+            return constant(np.einsum(spec, both_ways, op.right.op.dense.array, optimize=True), f32)
+    return contract(spec, constant(both_ways, f32).named("taps"), op.right)
+
+
+def _bands(image: Value, bands: int, columns: int) -> Value:
+    """For each row of tiles, the rows that it reads. Zeros fill in what lies outside the image."""
+    top, left = 0, 0
+    pad = image.op
+    if isinstance(pad, Pad) and pad.x.shape[::3] == image.shape[::3] and set(pad.steps) == {1}:
+        low, is_zero = pad.low[1:3], uniform_value(pad.fill) == 0
+        if is_zero and isinstance(low[0], int) and isinstance(low[1], int):
+            image, top, left = pad.x, low[0], low[1]
+    rows = np.add.outer(np.arange(bands) * _OUTPUTS, np.arange(_INPUTS))[..., None] - top
+    picks = (
+        constant(rows, i32).named("row"),
+        constant(np.arange(columns) - left, i32).named("column"),
     )
+    return Gather.emit(image, *picks, axis=1, out_of_range="skip")
 
-    image = _padded(windows.x, (0, -height % _OUTPUTS, -width % _OUTPUTS, 0))
-    sliding = {"sizes": (_INPUTS,), "strides": (_OUTPUTS,)}
-    rows = contract("xa,nhwia->nhxwi", inward, Windows.emit(image, axes=(1,), **sliding))
-    tiles = contract("yb,nhxwib->nhxywi", inward, Windows.emit(rows, axes=(3,), **sliding))
-    products = contract("nhxywi,xyio->nhxywo", tiles, filters.named(op.right.name))
+
+def _convolve(op: Contract, windows: Windows) -> tuple[Value, Value]:
+    """The result, and the whole tiles that it is cut from."""
+    batch, height, width = windows.result.shape[:3]
+    assert isinstance(height, int) and isinstance(width, int)
+    down, across = math.ceil(height / _OUTPUTS), math.ceil(width / _OUTPUTS)
+    of_input, _, of_output = _transforms()
+    inward = constant(of_input, f32).named("inward")
+    outward = constant(of_output, f32).named("outward")
+
+    rows = contract("xa,nhawi->nhxwi", inward, _bands(windows.x, down, across * _OUTPUTS + 2))
+    sliding = Windows.emit(rows, axes=(3,), sizes=(_INPUTS,), strides=(_OUTPUTS,))
+    tiles = contract("yb,nhxwib->nhxywi", inward, sliding)
+    products = contract("nhxywi,xyio->nhxywo", tiles, _transformed_filters(op).named(op.right.name))
     columns = contract("by,nhxywo->nhxwbo", outward, products)
     whole = contract("ax,nhxwbo->nhawbo", outward, columns)
 
-    shape = (batch, height + -height % _OUTPUTS, width + -width % _OUTPUTS, outputs)
-    fast = Slice.emit(reshape(whole, shape), start=(0,) * 4, stop=op.result.shape)
-    total = reduce(reduce(abs(whole), "add", [2, 3, 4, 5]), "add")
+    outputs = whole.shape[-1]
+    image = reshape(whole, (batch, down * _OUTPUTS, across * _OUTPUTS, outputs))
+    cut = Slice.emit(image, start=(0,) * 4, stop=(batch, height, width, outputs))
+    return transpose(cut, ["nhwo".index(letter) for letter in _letters(op)[1]]), whole
+
+
+def _checked(op: Contract, windows: Windows, epilogue: list[Op]) -> Value:
+    fast, whole = _convolve(op, windows)
+    fast = _through(epilogue, op.result, fast)
+    largest = reduce(reduce(abs(whole), "add", [2, 3, 4, 5]), "maximum")
     keep, redo = Region(), Region()
     with builder.at_end(keep):
-        set_yielded(keep, [_through(epilogue, op.result, fast)])
+        set_yielded(keep, [fast])
     with builder.at_end(redo):
         values: dict[Value, Value] = {}
-        builder.insert(windows.clone(values))
-        direct = builder.insert(op.clone(values))
+        padding = [windows.x.op] if isinstance(windows.x.op, Pad) else []
+        *_, direct = (builder.insert(each.clone(values)) for each in (*padding, windows, op))
         direct.attributes[DIRECT] = UNIT
         set_yielded(redo, [_through(epilogue, op.result, direct.result)])
-    return Cond.emit(functions.isfinite(total), regions=[keep, redo])
+    return Cond.emit(functions.isfinite(largest), regions=[keep, redo])
 
 
 def _epilogue(op: Contract) -> list[Op]:
@@ -137,7 +183,3 @@ def _through(epilogue: list[Op], old: Value, new: Value) -> Value:
     for op in epilogue:
         new = builder.insert(op.clone(values)).result
     return new
-
-
-def _padded(x: Value, high: tuple[int, ...]) -> Value:
-    return Pad.emit(x, constant(0, f32), low=(0,) * 4, high=high) if any(high) else x

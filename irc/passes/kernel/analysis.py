@@ -9,9 +9,10 @@ import math
 from collections.abc import Iterable, Iterator
 
 from irc.dialects import kernel
-from irc.dialects.constant import ConstantOp
+from irc.dialects.constant import ConstantOp, TensorConstant
 from irc.dialects.elementwise import FunctionOp
 from irc.dialects.func import Function
+from irc.dialects.graph.control import Cond
 from irc.ir import Module, Op, Region, Value
 from irc.ir.expr import Expr, Size, leaves, stride, variable
 from irc.ir.ranges import common_factor, highest, lowest, moving_parts, proves
@@ -48,6 +49,15 @@ def is_frozen(tensor: Value) -> bool:
     """Whether it is a frozen parameter, or has been computed ahead from such."""
     function = tensor.region.op
     return is_ahead(tensor.op) or (isinstance(function, Function) and function.is_frozen(tensor))
+
+
+def reads_weights(load: Op) -> bool:
+    """Whether it reads the same elements of a constant or a frozen tensor in every call."""
+    tensor, used = load.operands[0], leaves(*load.indices)
+    is_static = all(isinstance(x, Value) and math.isfinite(x.bounds()[1]) for x in used)
+    # A copy for a branch would take memory even if that branch never ran.
+    is_sure = is_frozen(tensor) and not any(isinstance(op, Cond) for op in load.ancestors())
+    return is_static and (is_sure or isinstance(tensor.op, TensorConstant))
 
 
 def size_of(axis: Value) -> Size:

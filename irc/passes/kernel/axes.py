@@ -11,7 +11,13 @@ from irc.ir.expr import Apply, Expr, Size, atoms, is_fixed, leaves, stride, subs
 from irc.ir.ranges import quotient
 from irc.ir.types import index
 from irc.passes.graph.typical import typical
-from irc.passes.kernel.analysis import independent_axes, keeps_order, size_of, typical_stride
+from irc.passes.kernel.analysis import (
+    independent_axes,
+    keeps_order,
+    reads_weights,
+    size_of,
+    typical_stride,
+)
 from irc.passes.kernel.building import Point, name_axes
 
 
@@ -94,11 +100,22 @@ def normalize(op: kernel.Generic) -> None:
     if len(op.axes) > 1 and (order := output_order(op)) != sorted(order):
         reorder_axes(op, order)
     for nest in op.walk():
+        if isinstance(nest, kernel.Reduce) and nest.may_reorder and len(nest.axes) > 1:
+            _follow_memory(nest)
         if isinstance(nest, kernel.Nest) and len(nest.axes) > 1:
-            _merge_axes(nest)
+            merge_axes(nest)
 
 
-def _merge_axes(nest: kernel.Nest) -> None:
+def _follow_memory(reduce: kernel.Reduce) -> None:
+    """Beside weights, which will be packed in any order, it follows the other operand."""
+    loads = [op for op in reduce.body if isinstance(op, kernel.Load)]
+    others = [load for load in loads if not reads_weights(load)]
+    if len(others) == 1 < len(loads):
+        steps = [abs(typical_stride(others[0].address, axis) or 0) for axis in reduce.axes]
+        reorder_axes(reduce, sorted(range(len(steps)), key=lambda axis: -steps[axis]))
+
+
+def merge_axes(nest: kernel.Nest) -> None:
     positions = [position for user in _indexed_users(nest) for position in user.indices]
     steps = [[stride(position, axis) for position in positions] for axis in nest.axes]
     sizes, owner = [nest.sizes[0]], [0]

@@ -103,7 +103,9 @@ def _candidates(load: Workload) -> Iterator[Units]:
     yield ()
     if len(load.levels) == 1:
         if load.vector_axis is not None:
-            yield from (((load.vector_axis, count),) for count in (2, 4))
+            # More than four chains spill, which only the longest repay.
+            is_long = sum(amount for _, amount in load.levels[0].arithmetic) > WINDOW
+            yield from (((load.vector_axis, count),) for count in (2, 4, 6)[: 2 + is_long])
         return
     axes = load.unrollable[::-1]  # Among equals, inner axes keep a tile's accesses closer together.
     pairs = [pair for pair in itertools.combinations(axes, 2) if load.vector_axis in (None, *pair)]

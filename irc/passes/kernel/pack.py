@@ -22,14 +22,15 @@ from irc.passes.kernel.analysis import (
     extent,
     footprint,
     keeps_order,
+    reads_weights,
     size_of,
     typical_stride,
 )
-from irc.passes.kernel.axes import divisions, reorder_axes
+from irc.passes.kernel.axes import divisions, merge_axes, reorder_axes
 from irc.passes.kernel.building import address
 from irc.passes.kernel.parallelize import enclose
 from irc.passes.kernel.precompute import put_ahead
-from irc.passes.kernel.workload import can_pack, can_pack_ahead, loop_around_only, reads_weights
+from irc.passes.kernel.workload import can_pack, can_pack_ahead, loop_around_only
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 _USES_TO_REPAY_COPY = 8
@@ -73,9 +74,10 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         )
         is_strided = stride(load.address, vector_axis) != 1
         is_whole = tile[vector_axis] >= bounds(size_of(vector_axis))[1]
-        if divisions(load.address) or not (is_strided or (is_large and not is_whole)):
+        is_free = reads_weights(load) and extent(vector_axis) > op.lanes
+        if divisions(load.address) or not (is_free or is_strided or (is_large and not is_whole)):
             continue
-        wants_panels = True
+        wants_panels |= is_large or is_strided
         if can_pack_ahead(load):
             # One layout suits every tile, so that specialisations can share their weights.
             width = op.lanes if reads_weights(load) else tile[vector_axis]
@@ -87,6 +89,9 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
     if wants_panels:
         for load in op.loads:
             _pack_scalars(load, op, vector_axis, dependence, target)
+        for reduce in op.body:
+            if isinstance(reduce, kernel.Reduce) and len(reduce.axes) > 1:
+                merge_axes(reduce)
         order = op.order or range(len(op.axes))
         op.order = tuple(sorted(order, key=lambda axis: op.axes[axis] not in outer))
 

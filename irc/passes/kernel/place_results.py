@@ -14,7 +14,7 @@ from irc.ir.types import TensorType
 from irc.passes.kernel.analysis import independent_axes, overwrites_all, store_of
 from irc.passes.kernel.building import copy, empty
 from irc.passes.kernel.lower_to_kernel import LowerToKernel
-from irc.passes.kernel.storage import Origins, overwritten
+from irc.passes.kernel.storage import Origins, overwritten, passed_through
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _place(region: Region, homes: Sequence[Value | None]) -> None:
             _place(op.body, op.body.arguments)
         elif isinstance(op, Cond):
             for branch in op.regions:
-                _place(branch, [None] * len(op.results))
+                _place(branch, list(map(passed_through(branch).get, range(len(op.results)))))
     if region.terminator:
         placement = _Placement(region, homes)
         placement.aim_at_homes()
@@ -100,8 +100,8 @@ class _Placement:
             maker = first.op
             if home and isinstance(maker, kernel.Generic) and maker.region is self.region:
                 is_free = first not in overwritten(maker) and overwrites_all(store_of(first))
-                if is_free and _reads_before_writing(first, home) and self.sink(maker, home, home):
-                    _set_destination(first, home)
+                if is_free and reads_before_writing(first, home) and self.sink(maker, home, home):
+                    set_destination(first, home)
         # What follows must be exact, which halving an interval many times is not.
         self.time = {op: position for position, op in enumerate(self.region)}
 
@@ -117,7 +117,7 @@ class _Placement:
                 is_last = all(
                     self.time[other] < self.time[op] for other in self.must_precede(op, old, origin)
                 )
-                is_safe = is_last and self.owns(origin) and _reads_before_writing(new, old)
+                is_safe = is_last and self.owns(origin) and reads_before_writing(new, old)
                 if is_safe and old not in taken:
                     taken.add(old)
                     self.latest[origin] = new
@@ -125,7 +125,7 @@ class _Placement:
                 is_needed = isinstance(op, While) or not overwrites_all(store_of(new))
                 with builder.before(op):
                     fresh = empty(old.type)
-                    _set_destination(new, copy(old, fresh) if is_needed else fresh)
+                    set_destination(new, copy(old, fresh) if is_needed else fresh)
             self.origins.add(op)
 
     def deliver(self, terminator: Op) -> None:
@@ -148,12 +148,14 @@ class _Placement:
         terminator.set_operands(values)
 
 
-def _reads_before_writing(new: Value, old: Value) -> bool:
+def reads_before_writing(new: Value, old: Value) -> bool:
     """Whether the op that makes `new` reads each element of `old` only before it writes that."""
     op = new.op
     if not isinstance(op, kernel.Generic):
         assert op is not None
-        return not any(old in inner.inputs() for region in op.regions for inner in region)
+        return isinstance(op, Cond) or not any(
+            old in inner.inputs() for region in op.regions for inner in region
+        )
     loads = [load for load in op.loads if load.tensor is old]
     return not loads or (
         all(load.region is op.body and load.address == store_of(new).address for load in loads)
@@ -161,7 +163,7 @@ def _reads_before_writing(new: Value, old: Value) -> bool:
     )
 
 
-def _set_destination(result: Value, destination: Value) -> None:
+def set_destination(result: Value, destination: Value) -> None:
     op = result.op
     assert op is not None
     position = op.results.index(result)

@@ -3,9 +3,23 @@
 from __future__ import annotations
 
 from irc.dialects import kernel
-from irc.dialects.graph.control import While
-from irc.ir import Op, Value
+from irc.dialects.graph.control import Cond, While
+from irc.ir import Op, Region, Value
 from irc.passes.kernel.analysis import is_fresh
+
+
+def passed_through(branch: Region) -> dict[int, Value]:
+    """What the first branch of a `cond` yields from outside, and nothing else uses. It stays where
+    it is, and the other branch writes over it."""
+    cond, yielded = branch.op, branch.yielded
+    assert cond is not None
+    return {
+        position: value
+        for position, value in enumerate(yielded if branch is cond.regions[0] else ())
+        if isinstance(value.op, kernel.Generic | kernel.Tiles)
+        and value.region is cond.region
+        and len(value.uses) == yielded.count(value) == 1
+    }
 
 
 def overwritten(op: Op) -> dict[Value, Value]:
@@ -14,6 +28,8 @@ def overwritten(op: Op) -> dict[Value, Value]:
         sources = list(op.body.yielded)
     elif isinstance(op, kernel.Generic):
         sources = op.destinations
+    elif isinstance(op, Cond):
+        return {op.results[at]: value for at, value in passed_through(op.regions[0]).items()}
     else:
         sources = list(op.operands) if isinstance(op, While) else []
     return {new: old for new, old in zip(op.results, sources, strict=False) if not is_fresh(old)}

@@ -6,9 +6,8 @@ import math
 from collections import defaultdict
 
 from irc.dialects import functions, kernel
-from irc.dialects.constant import TensorConstant
 from irc.dialects.elementwise import function_of_result
-from irc.dialects.graph.control import Cond, While
+from irc.dialects.graph.control import While
 from irc.ir import Op, Value
 from irc.ir.expr import Size, bounds, leaves, stride
 from irc.ir.types import index
@@ -18,10 +17,10 @@ from irc.passes.kernel.analysis import (
     extent,
     extents,
     independent_axes,
-    is_frozen,
     keeps_order,
     op_cost,
     point_count,
+    reads_weights,
     size_of,
 )
 from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
@@ -60,15 +59,6 @@ def loop_around_only(load: Op) -> Op | None:
     around = next((each for each in load.ancestors() if isinstance(each, While)), None)
     maker = load.operands[0].op or load.operands[0].region.op
     return around if around and maker and around not in (maker, *maker.ancestors()) else None
-
-
-def reads_weights(load: Op) -> bool:
-    """Whether it reads the same elements of a constant or a frozen tensor in every call."""
-    tensor, used = load.operands[0], leaves(*load.indices)
-    is_static = all(isinstance(x, Value) and math.isfinite(x.bounds()[1]) for x in used)
-    # A copy for a branch would take memory even if that branch never ran.
-    is_sure = is_frozen(tensor) and not any(isinstance(op, Cond) for op in load.ancestors())
-    return is_static and (is_sure or isinstance(tensor.op, TensorConstant))
 
 
 def can_pack_ahead(load: Op) -> bool:

@@ -79,6 +79,12 @@ def _exp(x: Value) -> Value:
     return _polynomial(r, _EXP) * bitcast(first, f32) * bitcast(halved + halved - first, f32)
 
 
+def exp_of_nonpositive(x: Value) -> Value:
+    """The scale is raised so that it stays normal, and the polynomial lowered by as much."""
+    n, r = _reduce_exponent(maximum(x, -104), bias=127 + 64)
+    return _polynomial(r, [each * 2.0**-64 for each in _EXP]) * bitcast(n << 23, f32)
+
+
 def _moderate_expm1(x: Value) -> Value:
     n, r = _reduce_exponent(x)
     scale = _power_of_two(n)

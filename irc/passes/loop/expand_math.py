@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from irc.dialects import functions, loop
 from irc.dialects.constant import ConstantOp
-from irc.dialects.elementwise import AsType, FunctionOp, OnScalars, astype
+from irc.dialects.elementwise import AsType, FunctionOp, OnScalars, astype, function_of_result
 from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Value, builder
 from irc.ir.attributes import UNIT, SymbolRef
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import Type, VectorType, f32
-from irc.passes.loop.approximations import APPROXIMATIONS
+from irc.passes.loop.approximations import APPROXIMATIONS, exp_of_nonpositive
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.conversions import expand_conversion
 
@@ -52,7 +52,7 @@ class _Expander:
         self.helpers: dict[object, Function | None] = {}
 
     def expand_all(self, ops: list[Op], inside: object = None) -> None:
-        for op in ops:
+        for op in reversed(ops):  # So each still sees its operands as they were.
             if isinstance(op, OnScalars) and (helper := self.helper(op, inside)):
                 variables = [x for x in op.operands if not isinstance(x.op, ConstantOp)]
                 with builder.before(op):
@@ -71,7 +71,7 @@ class _Expander:
     def helper(self, op: OnScalars, inside: object) -> Function | None:
         """A function that does what `op` does, for its types and its constant operands."""
         constants = tuple(x.op.dense if isinstance(x.op, ConstantOp) else None for x in op.operands)
-        kind = (op.name, op.result.type, *(operand.type for operand in op.operands))
+        kind = (op.name, _decays(op), op.result.type, *(operand.type for operand in op.operands))
         key = (kind, constants, kind == inside)
         if key not in self.helpers:
             self.helpers[key] = self.build_helper(op, kind, kind == inside)
@@ -79,7 +79,9 @@ class _Expander:
 
     def build_helper(self, op: OnScalars, kind: object, is_raw: bool) -> Function | None:
         types = dict.fromkeys(type_suffix(x.type) for x in (op.operands[-1], op.result))
-        helper = Function.empty("_".join([op.name.partition(".")[2], *types]))
+        helper = Function.empty(
+            "_".join(["decay" if _decays(op) else op.name.partition(".")[2], *types])
+        )
         helper.attributes |= {"sym_visibility": "private", CHECKED: UNIT}
         with builder.at_end(helper.body, helper.location):
             operands = [
@@ -102,6 +104,16 @@ class _Expander:
         return helper
 
 
+def _decays(op: OnScalars) -> bool:
+    """Whether it is `exp(-abs(x))` in f32, which cannot overflow."""
+    value = op.results[0]
+    for function in (functions.exp, functions.negative, functions.abs_):
+        if value.op is None or function_of_result(value) is not function:
+            return False
+        value = value.op.operands[0]
+    return value.element is f32
+
+
 def _expansion(op: OnScalars, operands: list[Value]) -> Value | None:
     if isinstance(op, AsType):
         return expand_conversion(operands[0], op.dtype)
@@ -109,6 +121,8 @@ def _expansion(op: OnScalars, operands: list[Value]) -> Value | None:
         return None
     if operands[0].element.is_half:
         return astype(op.function(*(astype(x, f32) for x in operands)), op.result.element)
+    if _decays(op):
+        return exp_of_nonpositive(*operands)
     if operands[0].element is f32 and op.function in APPROXIMATIONS:
         return APPROXIMATIONS[op.function](*operands)
     return op.function.expansion(*operands) if op.function.expansion else None

@@ -27,6 +27,7 @@ class RowRange:
     end: Size
     step: int
     count: Size
+    most: int | None
 
 
 def _remnants(size: Size, width: int, lanes: int) -> list[tuple[Size, Size, Size]]:

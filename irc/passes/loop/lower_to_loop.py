@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from irc.dialects import kernel, loop
 from irc.dialects.constant import Data, TensorConstant
@@ -14,13 +15,14 @@ from irc.dialects.graph.indexing import CheckRange
 from irc.dialects.graph.reduction import Cumulative, Sort
 from irc.ir import Error, Module, Op, Pass, Region, Value, builder
 from irc.ir.attributes import UNIT
-from irc.ir.expr import Size, bounds, minimum
+from irc.ir.expr import bounds, minimum
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import DYNAMIC, MemRefType, TensorType, Type
 from irc.passes.graph.lift_variables import LiftVariables
 from irc.passes.kernel.analysis import flops, is_ahead, is_fresh, is_frozen, stays_in_row, store_of
+from irc.passes.kernel.parallelize_loops import BY_ROWS, shared_tiles
 from irc.passes.kernel.place_results import PlaceResults
-from irc.passes.kernel.storage import Origins, overwritten
+from irc.passes.kernel.storage import Origins, overwritten, passed_through
 from irc.passes.loop.building import Storage, allocate, copy_buffer, parallel, view
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.kernel_loops import RowRange, build_loops
@@ -64,6 +66,8 @@ class _Lowering:
         self.origins = Origins()
         self.current: dict[Value, Value] = {}
         """For each origin, the tensor that its buffer holds now."""
+        self.rows: RowRange | None = None
+        """Inside a loop that threads go through on their own."""
 
     def run(self) -> None:
         old = self.function
@@ -151,10 +155,12 @@ class _Lowering:
     def ahead(self, ops: list[kernel.Tiles]) -> None:
         """Only what the calls themselves read is kept."""
         for op in ops:
+            if any(map(overwritten, op.kernels)):
+                op.fail("cannot be done ahead, since it works in place")
             for value in op.inputs():
                 if isinstance(value.op, TensorConstant):
                     self.op(value.op)
-                elif not (is_frozen(value) or is_fresh(value)) or overwritten(op):
+                elif not (is_frozen(value) or is_fresh(value)):
                     op.fail(f"cannot be done ahead, since {value} is not frozen")
             for result in op.results:
                 if not all(is_ahead(user.ancestor_in(op.region)) for user in result.uses):
@@ -171,7 +177,10 @@ class _Lowering:
     def check_intact(self, op: Op) -> None:
         """Hand-written schedules could read a tensor after its buffer has been reused."""
         for each in op.body if isinstance(op, kernel.Tiles) else [op]:
-            for value in each.inputs():
+            passed = (
+                passed_through(each.region).values() if isinstance(each.region.op, Cond) else ()
+            )
+            for value in (value for value in each.inputs() if value not in passed):
                 if self.current.get(self.origins[value], value) is not value:
                     each.fail(f"reads {value} after it was overwritten")
             self.current.update((self.origins[new], new) for new in overwritten(each))
@@ -237,6 +246,12 @@ class _Lowering:
     def tiles(self, op: kernel.Tiles) -> None:
         for result in op.results:
             self.place(result)
+        if not self.rows:
+            self.share_rows(op, partial(self.kernels, op))
+        else:
+            self.kernels(op, self.rows if op.rows else None)
+
+    def share_rows(self, op: kernel.Tiles, body: Callable[[RowRange], None]) -> None:
         # Until --tile has chosen a step, it may be less than a vector.
         step = math.lcm(op.step, *(each.lanes for each in op.kernels if each.vector_axis == 0))
         count = (op.rows + step - 1) // step if op.rows else 1
@@ -244,24 +259,42 @@ class _Lowering:
         most = most if most and most < bounds(count)[1] else None
         if count != 1:
             check_rows(op)
-
-        def body(begin: Size, end: Size) -> None:
-            for each in op.kernels:
-                # What never leaves the loop only needs room for one range of rows.
-                for result in each.results:
-                    is_inner = count != 1 and self.origins[result] not in self.storage
-                    if op.rows and is_inner and stays_in_row(store_of(result)):
-                        row = result.shaped.count // op.rows
-                        size = (minimum(most * step, op.rows) if most else op.rows) * row
-                        buffer = allocate(size, result.element, result.name)
-                        self.storage[self.origins[result]] = Storage(buffer, begin * step * row)
-                self.generic(each, RowRange(begin, end, step, count))
-
-        shared = parallel(count, most, body)
+        shared = parallel(count, most, lambda a, b: body(RowRange(a, b, step, count, most)))
         shared.attributes[loop.FLOPS] = sum(map(flops, op.kernels))
+
+    def kernels(self, op: kernel.Tiles, rows: RowRange | None) -> None:
+        for each in op.kernels:
+            # What never leaves the loop only needs room for one range of rows.
+            for result in each.results:
+                is_inner = rows and rows.count != 1 and self.origins[result] not in self.storage
+                if rows and op.rows and is_inner and stays_in_row(store_of(result)):
+                    row = result.shaped.count // op.rows
+                    held = minimum(rows.most * rows.step, op.rows) if rows.most else op.rows
+                    buffer = allocate(held * row, result.element, result.name)
+                    start = rows.begin * rows.step * row
+                    self.storage[self.origins[result]] = Storage(buffer, start)
+            self.generic(each, rows)
 
     def while_loop(self, op: While) -> None:
         homes = list(map(self.place, op.results))
+        if BY_ROWS not in op.attributes:
+            return self.trips(op, homes)
+        tiles = shared_tiles(op)
+        if tiles is None:
+            op.fail(f"is marked '{BY_ROWS}', but its rows depend on each other")
+
+        def own_trips(rows: RowRange) -> None:
+            for position, home in enumerate(homes):
+                if op.results[position].shaped.count == 1:
+                    homes[position] = Storage(allocate(1, home.buffer.element, home.buffer.name))
+                    homes[position].store(home.load(0), 0)
+            self.rows = rows
+            self.trips(op, homes)
+            self.rows = None
+
+        self.share_rows(tiles, own_trips)
+
+    def trips(self, op: While, homes: list[Storage]) -> None:
         for region in op.regions:
             self.storage.update(zip(region.arguments, homes, strict=True))
         new = loop.While.create(regions=[Region(), Region()], types=[])

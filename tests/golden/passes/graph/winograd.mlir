@@ -1,12 +1,13 @@
 // RUN: irc opt %s --lower-to-graph --winograd | filecheck %s
 
-// The relu goes into both branches, where it fuses.
+// The relu follows either way, and fuses with it.
 // CHECK-LABEL: func.func @constant_filters
 // CHECK:         graph.contract {{.*}} {spec = "nhxywi,xyio->nhxywo"} : tensor<1x4x6x6x4x32xf32>
+// CHECK:         %z = graph.where
 // CHECK:         graph.isfinite
 // CHECK-NEXT:    graph.cond
-// CHECK:           graph.where
-// CHECK:         }, {
+// CHECK-NEXT:      graph.yield %z
+// CHECK-NEXT:    }, {
 // CHECK:           graph.contract {{.*}} {irc.direct,
 // CHECK:           graph.where
 func.func @constant_filters(%x: tensor<1x18x18x32xf32>) {
@@ -14,6 +15,20 @@ func.func @constant_filters(%x: tensor<1x18x18x32xf32>) {
   %y = nn.conv2d %x, %w
   %z = nn.relu %y
   return %z
+}
+
+graph.variable @w : tensor<32x32x3x3xf32>
+
+// Frozen filters are transformed by an op, which runs ahead of the calls. Padding is gathered.
+// CHECK-LABEL: func.func @frozen_filters
+// CHECK:         graph.gather %x, %row, %column
+// CHECK:         graph.contract %taps, %w {spec = "xyab,oiab->xyio"}
+func.func @frozen_filters(%x: tensor<1x16x16x32xf32>,
+                          %w: tensor<32x32x3x3xf32> {irc.frozen, irc.variable = @w}) {
+  %padded = graph.pad %x {low = [0, 1, 1, 0], high = [0, 1, 1, 0]}
+  %windows = graph.windows %padded {axes = [1, 2], sizes = [3, 3]}
+  %y = graph.contract %windows, %w {spec = "nhwiab,oiab->nhwo"}
+  return %y
 }
 
 // With few channels, the transforms would cost more than they save.
