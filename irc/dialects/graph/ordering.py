@@ -23,7 +23,7 @@ from irc.ir.syntax import OpSyntax
 from irc.ir.types import ScalarType, i32
 
 
-def _pairwise_region(xs: Sequence[Value], body: Callable[..., Sequence[Value]]) -> Region:
+def pairwise_region(xs: Sequence[Value], body: Callable[..., Sequence[Value]]) -> Region:
     """A region on one element of each of `xs`, and then on another."""
     region = Region([scalar_tensor(x.element) for x in xs] * 2)
     with builder.at_end(region):
@@ -65,7 +65,7 @@ class _ArgExtreme(_GivesPositions, Reduction):
             worst = constant(x.element.limits[not self.seeks_largest], x.element)
             last = constant(positions.element.limits[1], positions.element)
             positions = reduction.Reduce.create(
-                *xs, worst, last, regions=[_pairwise_region(xs, self._better)],
+                *xs, worst, last, regions=[pairwise_region(xs, self._better)],
                 axes=tuple(axes), keepdims=self.keepdims, unordered=True,
             ).results[1]  # fmt: skip
         else:
@@ -107,7 +107,7 @@ class _Sorting(Composite):
             is_less = low < high
             return [is_less | (isnan(high) & equal(low, low)) if low.element.is_float else is_less]
 
-        region = _pairwise_region(xs, precedes)
+        region = pairwise_region(xs, precedes)
         return reduction.Sort.create(*xs, regions=[region], axis=self.along).results
 
 

@@ -180,7 +180,7 @@ class SelectAndScatter(_Windowed, name="stablehlo.select_and_scatter"):
 
         xs = [windows, broadcast_to(places, windows.shape)]
         nothing = [constant(0, windows.element), constant(-1, places.element)]
-        region = ordering._pairwise_region(xs, better)
+        region = ordering.pairwise_region(xs, better)
         return _reduced(xs, nothing, region, range(self.x.rank, windows.rank))[1]
 
 
@@ -213,7 +213,7 @@ def leading(x: Value, positions: Value, count: Size, axis: int, largest: bool) -
     def precedes(a: Value, at_a: Value, b: Value, at_b: Value) -> list[Value]:
         return [(greater if largest else less)(total_order(a), total_order(b))]
 
-    region, stop = ordering._pairwise_region([x, positions], precedes), list(x.shape)
+    region, stop = ordering.pairwise_region([x, positions], precedes), list(x.shape)
     stop[axis] = count
     ordered = reduction.Sort.create(x, positions, regions=[region], axis=axis).results
     return [Slice.emit(each, start=(0,) * x.rank, stop=tuple(stop)) for each in ordered]

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from irc.dialects.deferred import Deferred
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Invocation
 from irc.dialects.graph.shape import Cast
-from irc.ir import Module, Op, Pass, Region
+from irc.ir import Module, Op, Pass, Region, builder
 from irc.ir.types import DYNAMIC, ShapedType, compatible, refine
 from irc.ir.verifier import check_declared_types
 from irc.passes.graph.call_graph import callees_first
@@ -53,6 +54,11 @@ def infer_ops(region: Region, visit_call: CallVisitor | None = None) -> None:
         if visit_call and isinstance(op, Invocation):
             op.checked_types()
             visit_call(op)
+        if isinstance(op, Deferred):
+            with builder.before(op):
+                values = op.resolved()
+            if values is not None:
+                op.replace(values)
         if op.parent is not None:
             _infer_op(op, visit_call)
         op = op.next if op.parent is not None else previous.next if previous else region.first

@@ -13,6 +13,7 @@ from irc.passes.graph.autodiff import RULES
 from irc.passes.graph.autodiff.nn_rules import SHORTCUTS
 from irc.passes.graph.call_graph import callees_first, calls_in
 from irc.passes.graph.infer_shapes import name_sizes
+from irc.passes.graph.lower_stablehlo import LowerStablehlo
 from irc.passes.graph.regions import build_expansion
 from irc.passes.graph.sizes import sizes_of
 
@@ -32,6 +33,8 @@ class LowerToGraph(Pass, name="lower-to-graph"):
     that a `graph.grad` is yet to use. A function in which such a rule is lost gets the attribute
     `irc.lost_gradient`, which makes differentiating it later an error.
     """
+
+    requires = (LowerStablehlo(),)
 
     def run(self, module: Module) -> None:
         functions = module.all(Function)

@@ -25,6 +25,7 @@ from irc.passes.graph.call_graph import (
 )
 from irc.passes.graph.infer_shapes import infer_function
 from irc.passes.graph.inline import inline_call, replace_by_body, works_on_tensors
+from irc.passes.graph.lower_stablehlo import LowerStablehlo
 from irc.passes.graph.regions import before_yield, build_region, recording
 from irc.passes.graph.sizes import name_anonymous_sizes
 from irc.passes.graph.specialize import Specializations, set_input_types
@@ -56,6 +57,7 @@ class Autodiff(Pass, name="autodiff"):
 
     func: str = ""
     wrt: tuple[str, ...] = ()
+    requires = (LowerStablehlo(),)
 
     def run(self, module: Module) -> None:
         if self.func:

@@ -23,8 +23,8 @@ class GradientSums:
 
     def total(self, value: Value) -> Value | None:
         if pads := self._padded.pop(value, None):
-            joined = _joined(pads)
-            for gradient in [joined] if joined else [pad.result for pad in pads]:
+            whole = joined(pads)
+            for gradient in [whole] if whole else [pad.result for pad in pads]:
                 self._add_now(value, gradient)
         return self._totals.get(value)
 
@@ -33,7 +33,7 @@ class GradientSums:
         self._totals[value] = cast(total, value.type)
 
 
-def _joined(pads: list[Pad]) -> Value | None:
+def joined(pads: list[Pad]) -> Value | None:
     """The sum as a concatenation, if the padded parts lie side by side and fill an axis."""
     shape = pads[0].result.shape
     axes = {axis for pad in pads for axis, size in enumerate(pad.x.shape) if size != shape[axis]}

@@ -11,7 +11,7 @@ from irc.dialects.elementwise import operands_of
 from irc.dialects.functions import add
 from irc.dialects.graph.shape import Pad
 from irc.ir import OPS, Op, Value, builder
-from irc.passes.graph.autodiff.sums import _joined as joined
+from irc.passes.graph.autodiff.sums import joined
 from irc.passes.graph.canonicalize.patterns import is_used_only_by, scalar_value, simplifies
 
 _MOST_PARTS = 16

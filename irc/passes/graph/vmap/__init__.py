@@ -12,6 +12,7 @@ from irc.ir.expr import Size, variable
 from irc.passes.graph.autodiff.functions import flat_copy
 from irc.passes.graph.axes import move_axis
 from irc.passes.graph.call_graph import add_derived_function, check_expansion
+from irc.passes.graph.lower_stablehlo import LowerStablehlo
 from irc.passes.graph.sizes import size_names
 from irc.passes.graph.vmap import control_rules, primitive_rules
 from irc.passes.graph.vmap.batcher import Batcher
@@ -38,6 +39,7 @@ class Vmap(Pass, name="vmap"):
     func: str = ""
     in_axes: tuple[str, ...] = ()
     size: int | None = None
+    requires = (LowerStablehlo(),)
 
     def run(self, module: Module) -> None:
         original = entry_function(module, self.func or None)
