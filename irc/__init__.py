@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import numpy
 
     from irc import nn as nn
+    from irc import onnx as onnx
     from irc import random as random
     from irc.frontend.api import *  # noqa: F403
     from irc.frontend.compiled import compile as compile

@@ -32,10 +32,6 @@ def run(arguments: argparse.Namespace) -> None:
     module = read_module(arguments)
     embed_values(module, arguments)
     parameters = specialize_entry(module, arguments)
-    for position, port in enumerate(parameters.ports):
-        if not port.type.is_static:
-            what = f"{parameters.describe(position)} is {port.type}"
-            raise parameters.error(f"{what}; give its sizes with --input, as in 64x784xf32")
     with pass_manager(arguments) as manager:
         manager.run(module, [Compile(target.name)])
     write_text(emit_c(module, parameters.function.sym_name).text, arguments.output)

@@ -5,17 +5,18 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 
-from irc.dialects.func import entry_function
+from irc.dialects.func import STATIC, entry_function
 from irc.dialects.graph.initializers import initial_value, is_random
 from irc.dialects.graph.variables import Variable
 from irc.frontend.compiled import isolate
-from irc.frontend.data import fitted_type, read_inputs
+from irc.frontend.data import fitted_array, fitted_type, read_inputs
 from irc.frontend.data_fitting import Parameters
 from irc.frontend.weights import embed_weights
 from irc.ir import Module, Pass
 from irc.ir.attributes import DenseElements
-from irc.ir.types import TensorType
+from irc.ir.types import Array, TensorType
 from irc.passes.graph.batch_step import BatchStep, loss_function
+from irc.passes.graph.specialize import fix_arguments
 
 
 def embed_values(module: Module, arguments: argparse.Namespace) -> None:
@@ -30,6 +31,8 @@ def specialize_entry(module: Module, arguments: argparse.Namespace) -> Parameter
     """Leaves only the entry and what it needs, with the types of the inputs."""
     parameters = Parameters(entry_function(module, arguments.entry))
     types = _input_types(parameters, arguments)
+    if static := _static_values(parameters, arguments):
+        fix_arguments(module, parameters.function, static)
     return Parameters(isolate(module, parameters.function.sym_name, types))
 
 
@@ -41,12 +44,24 @@ def apply_entry(module: Module, passes: list[Pass], arguments: argparse.Namespac
         return passes
 
     def with_data(step: BatchStep) -> BatchStep:
-        loss = loss_function(module, step.loss or arguments.entry)
+        entry = step.entry or arguments.entry or ""
+        loss = loss_function(module, step.loss or entry, entry)
         types = _input_types(Parameters(loss), arguments) if arguments.input else []
         data = tuple(str(each).removeprefix("tensor<").removesuffix(">") for each in types)
         return replace(step, loss=loss.sym_name, data=step.data or data)
 
     return [with_data(each) if isinstance(each, BatchStep) else each for each in passes]
+
+
+def _static_values(parameters: Parameters, arguments: argparse.Namespace) -> dict[int, Array]:
+    """The inputs that determine shapes, where they come with their data."""
+    ports = {at: port for at, port in enumerate(parameters.ports) if STATIC in port.attributes}
+    inputs = read_inputs(arguments.input, parameters) if ports else []
+    return {
+        at: parameters.fit(at, fitted_array(given, parameters, at))
+        for at, given in enumerate(inputs)
+        if at in ports and given and given.array is not None
+    }
 
 
 def _input_types(parameters: Parameters, arguments: argparse.Namespace) -> list[TensorType]:

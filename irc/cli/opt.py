@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from irc.cli.dumps import add_dump_arguments, pass_manager
 from irc.cli.expectations import unmet_expectations
 from irc.cli.parser import CommandParser
-from irc.cli.source import add_source_arguments, check_output, read_source, write_text
-from irc.frontend.loading import parse
+from irc.cli.source import add_source_arguments, check_output, module_from, read_source, write_text
+from irc.frontend.loading import is_onnx
 from irc.ir import Error, Module, Pass, PassManager
 from irc.ir.printer import print_ir
 from irc.ir.storage import save_module
@@ -46,7 +46,9 @@ def add_arguments(parser: CommandParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     passes = _passes(arguments)
     if arguments.output != "-":
-        check_output(arguments.output, [*arguments.input, arguments.weights])
+        # Text may be rewritten in place, but a model would be lost.
+        model = arguments.file if is_onnx(arguments.file) else None
+        check_output(arguments.output, [*arguments.input, arguments.weights, model])
     text, file = read_source(arguments)
     modules, has_failed = [], False
     with pass_manager(arguments, verify_each=True) as manager:
@@ -91,7 +93,7 @@ def _pieces(text: str) -> Iterator[str]:
 def _transform(
     text: str, file: str, passes: list[Pass], manager: PassManager, arguments: argparse.Namespace
 ) -> Module:
-    module = parse(text, file, arguments.allow_unregistered_dialect)
+    module = module_from(text, file, arguments)
     if arguments.entry or arguments.input or arguments.weights or arguments.seed is not None:
         from irc.cli.entry import apply_entry, embed_values
 

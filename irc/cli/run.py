@@ -37,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save-weights", metavar="W", help="save the variables as the call leaves them"
     )
+    parser.add_argument(
+        "--sizes",
+        default="auto",
+        choices=["auto", "symbolic"],
+        help="symbolic compiles code that takes open sizes at run time (default: auto)",
+    )
     add_profile_argument(parser)
     add_dump_arguments(parser)
 
@@ -57,7 +63,9 @@ def run(arguments: argparse.Namespace) -> None:
     arrays = [fitted_array(given, parameters, position) for position, given in enumerate(inputs)]
     with profile_report(arguments), pass_manager(arguments) as manager:
         seed = arguments.seed or 0
-        compiled = Compiled(module, arguments.backend, arguments.weights, seed, manager)
+        compiled = Compiled(
+            module, arguments.backend, arguments.weights, seed, manager, sizes=arguments.sizes
+        )
         results = dict(zip(names, compiled[function.sym_name].results(*arrays), strict=True))
     if arguments.save_weights:
         save_weights(arguments.save_weights, weights(compiled))

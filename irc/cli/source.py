@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from irc.frontend.loading import parse
+from irc.frontend.loading import is_onnx, load, parse
 from irc.ir import Module, files
 from irc.ir.files import read_text, replacing
 
@@ -16,7 +16,7 @@ class ExtendInputs(argparse.Action):
     """Adds a flag's words to its list, but for the FILE that may follow them."""
 
     def __call__(self, parser: Any, arguments: Any, words: Any, flag: Any = None) -> None:
-        if arguments.file == "-" and (words[-1] == "-" or words[-1].endswith(".mlir")):
+        if arguments.file == "-" and (words[-1] == "-" or words[-1].endswith((".mlir", ".onnx"))):
             arguments.file = words.pop()
         setattr(arguments, self.dest, [*(getattr(arguments, self.dest) or ()), *words])
 
@@ -27,7 +27,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         default=argparse.SUPPRESS,
         metavar="FILE",
-        help="IR text, or - for standard input",
+        help="IR text, an .onnx model, or - for standard input",
     )
     parser.add_argument(
         "--entry",
@@ -46,6 +46,16 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--weights", metavar="W", help="a safetensors file with the variables")
     parser.add_argument("--seed", type=seed, metavar="N", help="seeds all that is random")
+    parser.add_argument(
+        "--cut",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="return this inner value of an ONNX model in place of its outputs; may be repeated",
+    )
+    parser.add_argument(
+        "--head", type=int, metavar="N", help="add a new dense layer, head.*, with N outputs"
+    )
     parser.add_argument(
         "--allow-unregistered-dialect",
         action="store_true",
@@ -70,7 +80,9 @@ def seed(text: str) -> int:
 
 
 def read_source(arguments: argparse.Namespace) -> tuple[str, str]:
-    """The text, and the name that errors call it by."""
+    """The text, which an ONNX model lacks, and the name that errors call it by."""
+    if is_onnx(arguments.file):
+        return "", arguments.file
     if arguments.file != "-":
         return read_text(arguments.file), arguments.file
     if sys.stdin.isatty():
@@ -79,7 +91,19 @@ def read_source(arguments: argparse.Namespace) -> tuple[str, str]:
 
 
 def read_module(arguments: argparse.Namespace) -> Module:
-    return parse(*read_source(arguments), arguments.allow_unregistered_dialect)
+    return module_from(*read_source(arguments), arguments)
+
+
+def module_from(text: str, file: str, arguments: argparse.Namespace) -> Module:
+    if is_onnx(file) or arguments.cut:
+        module = load(file, cut=arguments.cut)
+    else:
+        module = parse(text, file, arguments.allow_unregistered_dialect)
+    if arguments.head is not None:
+        from irc.passes.graph.add_head import AddHead
+
+        AddHead(arguments.head, arguments.entry or "").run(module)
+    return module
 
 
 def check_output(output: str, inputs: Iterable[str | None]) -> None:

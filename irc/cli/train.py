@@ -66,7 +66,7 @@ def _add_settings(group: argparse._ArgumentGroup) -> None:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         elif read is tuple:
             group.add_argument(flag, action=ExtendInputs, nargs="+", metavar="PATTERN", help=text)
-        elif name != "seed":
+        elif name not in ("seed", "entry"):
             placeholder = "NAME" if read is str else "N"
             group.add_argument(
                 flag, type=symbol if read is str else read, metavar=placeholder, help=text

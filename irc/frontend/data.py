@@ -18,7 +18,7 @@ from irc.ir.literals import parse_number
 from irc.ir.syntax import parse_type
 from irc.ir.types import Array, TensorType, compatible, type_of
 
-_NAME = r"%?(?P<name>[\w$.]+)="
+_NAME = r"%?(?P<name>[\w$.:/-]+)="
 _LITERAL = re.compile(
     rf"(?:{_NAME})??(?P<type>(?:(?:\d+|\?)x)*(?:u?i|b?f)\d+)(?:=(?P<elements>.*))?", re.DOTALL
 )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import irc.dialects  # noqa: F401  It registers the ops.
-from irc.ir import Module, parser
+from irc.ir import Error, Location, Module, parser
 from irc.ir.files import PathLike, read_text
 from irc.ir.storage import STORED, load_stored
 
@@ -22,9 +23,36 @@ def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -
     return module
 
 
-def load(path: PathLike, weights: Weights | None = None) -> Module:
-    """Reads a module from a file. `weights` become the initial values of its variables."""
-    module = parse(read_text(path), str(path))
+def is_onnx(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".onnx"
+
+
+def load(
+    path: PathLike,
+    weights: Weights | None = None,
+    *,
+    cut: str | Sequence[str] = (),
+    head: int | None = None,
+) -> Module:
+    """Reads IR text or an ONNX model. `weights` become the initial values of its variables.
+
+    `cut` names inner values of an ONNX model to return in place of its outputs. `head` adds a new
+    dense layer with that many outputs, whose variables are `head.weight` and `head.bias`.
+    """
+    if is_onnx(path):
+        from irc.frontend.onnx import load_model
+
+        module = load_model(path, [cut] if isinstance(cut, str) else cut)
+    elif cut:
+        raise Error(
+            "only an ONNX model can be cut; in text, change the return", Location(str(path))
+        )
+    else:
+        module = parse(read_text(path), str(path))
+    if head is not None:
+        from irc.passes.graph.add_head import AddHead
+
+        AddHead(head).run(module)
     if weights is not None:
         from irc.frontend.weights import embed_weights
 

@@ -113,7 +113,7 @@ def _file_settings(module: Module) -> Layer:
 def _datasets(
     module: Module, settings: Settings, data: Any, validate: Any, given: Mapping[str, Any]
 ) -> tuple[Dataset, Dataset | None]:
-    parameters = Parameters(loss_function(module, settings.loss))
+    parameters = Parameters(loss_function(module.copy(), settings.loss, settings.entry))
     uses_own_data = data is None and "irc.data" in module.attributes
     if uses_own_data:
         training = carried_dataset(module, "irc.data", parameters)

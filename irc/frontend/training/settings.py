@@ -37,7 +37,10 @@ def _setting(default: Any, kind: Kind[Any], read: type, help: str) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    loss: str = _setting("", _NAME, str, "the function to minimise (default: loss)")
+    loss: str = _setting(
+        "", _NAME, str, "the function to minimise (default: loss), cross-entropy or squared-error"
+    )
+    entry: str = _setting("", _NAME, str, "the model to which such a usual loss is applied")
     steps: int | None = _setting(None, COUNT, int, "how many batches to train on")
     epochs: float = _setting(10, _AMOUNT, float, "how often to go through the data")
     batch_size: int | None = _setting(None, POSITIVE, int, "rows a step (default: up to 64)")

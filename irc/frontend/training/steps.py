@@ -63,7 +63,7 @@ class Validation:
     def __init__(
         self,
         model: Compiled,
-        loss: str,
+        settings: Settings,
         dataset: Dataset,
         batch_size: int,
         earlier: Mapping[BatchStep, Step],
@@ -71,11 +71,9 @@ class Validation:
         self.dataset = dataset
         rows = np.arange(dataset.row_count, dtype=np.int32)
         whole = len(rows) // batch_size * batch_size
+        pass_ = ValidationStep(settings.loss, data=dataset.type_names, entry=settings.entry)
         self.parts = [
-            (
-                Step.of(model, ValidationStep(loss, batches.shape[1], dataset.type_names), earlier),
-                batches,
-            )
+            (Step.of(model, replace(pass_, batch_size=batches.shape[1]), earlier), batches)
             for batches in (rows[:whole].reshape(-1, batch_size), rows[None, whole:])
             if batches.size
         ]

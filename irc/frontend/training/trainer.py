@@ -53,7 +53,7 @@ class Trainer:
         pass_ = train_step_pass(plan.settings, plan.data, plan.batch_size)
         self.update = Step.of(model, pass_, earlier)
         self.validation = plan.validation and Validation(
-            model, plan.settings.loss, plan.validation, plan.batch_size, earlier
+            model, plan.settings, plan.validation, plan.batch_size, earlier
         )
         state = plan.start.state
         if state.keys() != self.update.initial_state.keys():

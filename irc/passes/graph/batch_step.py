@@ -15,6 +15,8 @@ from irc.ir.expr import Expr
 from irc.ir.syntax import parse_type
 from irc.ir.types import DYNAMIC, TensorType, i32
 from irc.passes.graph.inline import Inline
+from irc.passes.graph.losses import LOSSES, add_loss
+from irc.passes.graph.lower_stablehlo import LowerStablehlo
 from irc.passes.graph.specialize import keep_only
 
 FILE_ATTRIBUTES = ("irc.train", "irc.data", "irc.validate", "irc.data_hint")
@@ -25,8 +27,11 @@ def is_batched(port: Port) -> bool:
     return bool(port.type.sizes) and isinstance(port.type.shape[0], Expr)
 
 
-def loss_function(module: Module, name: str | None = None) -> Function:
-    """The function called `name`; by default `loss`, `main`, or the only one."""
+def loss_function(module: Module, name: str | None = None, entry: str = "") -> Function:
+    """The function called `name`; by default `loss`, `main`, or the only one. For one of the usual
+    `LOSSES`, the module gains a function that applies it to `entry`."""
+    if name in LOSSES and not module.find(name):
+        return add_loss(module, name, entry_function(module, entry or None))
     if name or module.find("loss"):
         return module.lookup(name or "loss", Function)
     try:
@@ -41,10 +46,13 @@ class BatchStep(Pass):
     batch_size: int = 64
     data: tuple[str, ...] = ()
     """The types of the whole data set, such as `60000x784xui8`; by default, the parameters'."""
+    entry: str = ""
+    """The model, where `loss` is `cross-entropy` or `squared-error`."""
 
     def begin(self, module: Module, name: str) -> Function:
         """Makes the step the module's only public function. So far it only returns the loss."""
-        loss = loss_function(module, self.loss)
+        LowerStablehlo().run(module)
+        loss = loss_function(module, self.loss, self.entry)
         ports = loss.input_ports
         if self.batch_size < 1:
             raise Error(f"a batch needs at least one row, not {self.batch_size}")
@@ -92,7 +100,8 @@ def _return_scalar(step: Function, loss: Function) -> None:
     if value is None or not value.element.is_float or value.shaped.count != 1:
         raise Error(
             f"the loss @{loss.sym_name} must return one float, not "
-            f"{value.type if value else 'nothing'}; nn.mean averages over the rows",
+            f"{value.type if value else 'nothing'}; nn.mean averages over the rows, "
+            f"and --loss also takes {' or '.join(LOSSES)}",
             loss.location,
         )
     assert step.body.terminator

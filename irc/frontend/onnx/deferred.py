@@ -1,0 +1,61 @@
+"""A graph that cannot be converted until a call gives its sizes, or the values of its arguments."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from irc.dialects.deferred import Deferred
+from irc.frontend.onnx.converter import Converter
+from irc.frontend.onnx.messages import proto
+from irc.ir import Effect, Error, Value
+from irc.ir.declaration import COUNTS, STRING, Attribute, Operands
+from irc.ir.types import Array
+
+
+class Graph(Deferred, name="onnx.graph"):
+    """`model`, in protobuf's text form and without weights, applied to its inputs and then its
+    weights. It is converted once their sizes, and the operands at the positions `static`, are known.
+    """
+
+    arguments = Operands()
+    model = Attribute(STRING)
+    static = Attribute(COUNTS, ())
+    effect = Effect.FAIL
+
+    @staticmethod
+    def text_of(model: proto.ModelProto) -> str:
+        from google.protobuf import text_format
+
+        return str(text_format.MessageToString(model, as_one_line=True))
+
+    def resolved(self) -> list[Value] | None:
+        if not all(each.shaped.is_static for each in self.operands):
+            return None
+        converter = Converter(self._message(), self.location.file)
+        static = [each for at, each in enumerate(self.operands) if at in self.static]
+        if any(converter.folder.known(each) is None for each in static):
+            return None
+        return converter.run(self.operands)
+
+    def _message(self) -> proto.ModelProto:
+        model = _parsed(self.model)
+        if (len(model.graph.input), len(model.graph.output)) != (
+            len(self.operands),
+            len(self.results),
+        ):
+            self.fail("needs an operand for each input of its model, and a result for each output")
+        return model
+
+    def evaluate(self, *operands: Array) -> Array:
+        self.fail("needs the sizes of its operands, and constants for those that determine shapes")
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> proto.ModelProto:
+    from google.protobuf import text_format
+
+    try:
+        text_format.Parse(text, model := proto.ModelProto())
+    except text_format.ParseError as error:
+        raise Error(f"'onnx.graph' holds no ONNX model: {str(error)[:200]}") from None
+    return model
