@@ -11,10 +11,10 @@ from irc.frontend.compiled_variables import Variables, values_needed
 from irc.frontend.data_fitting import Parameters
 from irc.frontend.variants import Argument
 from irc.ir import Error, Module, PassManager
-from irc.ir.conditions import collecting
+from irc.ir.conditions import Example, collecting
 from irc.ir.expr import Expr, as_function
 from irc.ir.types import DYNAMIC, Array, Shape, TensorType
-from irc.passes.graph.assume_sizes import Example, assume_sizes
+from irc.passes.graph.assume_sizes import assume_sizes
 from irc.passes.graph.specialize import fix_arguments, keep_only, specialize
 from irc.runtime import Buffer, build
 

@@ -8,7 +8,7 @@ itself, on the condition that the size is that integer.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from irc.frontend.operators import Tensor
 from irc.frontend.scope import SCOPE
-from irc.ir.conditions import different
+from irc.ir.conditions import Example, decided, different
 from irc.ir.expr import Size, product, substitute
 
 
@@ -24,7 +24,7 @@ from irc.ir.expr import Size, product, substitute
 class TracedCall:
     """The value of each named size in the call being traced, and what Python has relied on."""
 
-    values: Mapping[str, int]
+    values: Example
     gaps: list[Size] = field(default_factory=list)
     is_over: bool = False
 
@@ -176,3 +176,9 @@ def as_size(value: Any) -> Any:
     """What an op takes for a `TracedSize`. Anything else stays as it is."""
     is_symbolic = type(value) is TracedSize and value._is_at_home
     return value._size if is_symbolic else _integer_if_size(value)
+
+
+def as_in_this_call(size: Size) -> Size:
+    """`size` without the `min` and `max` that a traced call decides: `x[:1]` has one row."""
+    trace = SCOPE.get().trace
+    return decided(size, trace.draft.call.values) if trace and trace.draft.call else size

@@ -18,9 +18,10 @@ from irc.frontend.locks import Locking
 from irc.frontend.size_history import Dimensions, History, Pattern, named, values_in
 from irc.frontend.size_option import SizesOption, asked_axes
 from irc.ir import Error
+from irc.ir.conditions import Example
 from irc.ir.expr import Size, as_function, leaves, product, variable
 from irc.ir.types import Shape
-from irc.passes.graph.assume_sizes import Example, UnmetConditionsError
+from irc.passes.graph.assume_sizes import UnmetConditionsError
 from irc.runtime import Executable
 
 _MOST_FAMILIES = _MOST_STATIC = 256

@@ -6,11 +6,15 @@ condition is a *gap*: a size that must not be negative.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from irc.ir.expr import Expr, Size, bounds, leaves
+from irc.ir.diagnostics import Error
+from irc.ir.expr import FUNCTIONS, Expr, Size, bounds, evaluate, leaves, substitute, variable
+
+Example = Mapping[str, int]
+"""A value for each named size."""
 
 _COLLECTED: ContextVar[dict[Size, None] | None] = ContextVar("conditions", default=None)
 
@@ -63,3 +67,25 @@ def describe(gap: Size) -> str:
     added = {atom: factor for atom, factor in terms.items() if factor > 0}
     left = Expr(added) if added else gap - Expr(terms)
     return f"{left} >= {left - gap}"
+
+
+def value_at(size: Size, example: Example) -> int:
+    value = substitute(size, example)
+    if not isinstance(value, int):
+        raise Error(f"the size {size} is not that of any input")
+    return value
+
+
+def decided(size: Size, example: Example) -> Size:
+    """`size` without `min` and `max`, on the condition that each goes as it does in `example`."""
+
+    def in_order(*pair: Size) -> list[Size]:
+        low, high = sorted(pair, key=lambda each: value_at(each, example))
+        assume(high - low)
+        return [low, high]
+
+    if not all(leaf in example for leaf in leaves(size)):
+        return size
+    choices = {"min": lambda *pair: in_order(*pair)[0], "max": lambda *pair: in_order(*pair)[1]}
+    result: Size = evaluate(size, variable, FUNCTIONS | choices)
+    return result

@@ -11,6 +11,7 @@ from irc.dialects.elementwise import astype
 from irc.dialects.func import TIED, Function
 from irc.dialects.graph import contraction, control, indexing, reduction, shape
 from irc.ir import Error, Module, Region, builder
+from irc.ir.expr import substitute, variable
 from irc.ir.types import TensorType, f32, f64, i32
 
 SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 24, 31, 32, 40, 64, 100, 130]
@@ -71,8 +72,11 @@ class Program:
                 value = self.random.choice(makers)(x)
             except (Error, IndexError, ValueError):  # The op does not suit this shape.
                 continue
-            if value is not None and value.shaped.count <= MOST_ELEMENTS:
+            if value is not None and self.typical(value.shaped.count) <= MOST_ELEMENTS:
                 self.values.append(value)
+
+    def typical(self, size):
+        return size
 
     def small(self, x):
         return functions.minimum(functions.maximum(x, -5), 5)
@@ -106,7 +110,8 @@ class Program:
         return shape.broadcast_to(x, [self.random.choice(SIZES[:6]), *x.shape])
 
     def make_slice(self, x):
-        start = tuple(self.random.choice([0, self.random.randrange(size)]) for size in x.shape)
+        sizes = map(self.typical, x.shape)
+        start = tuple(self.random.choice([0, self.random.randrange(size)]) for size in sizes)
         step = tuple(self.random.choice([1, 1, 2]) for _ in x.shape)
         return shape.Slice.emit(x, start=start, stop=x.shape, step=step)
 
@@ -168,7 +173,7 @@ class Program:
         return indexing.Scatter.emit(x, updates, indices, combine=combine, **attributes)
 
     def make_update(self, x):
-        sizes = tuple(self.random.randint(1, size) for size in x.shape)
+        sizes = tuple(self.random.randint(1, self.typical(size)) for size in x.shape)
         first, second = ([self.fresh([], i32, -1, size) for size in x.shape] for _ in range(2))
         part = indexing.DynamicSlice.emit(x, *first, sizes=sizes)
         return indexing.UpdateSlice.emit(x, -part, *second)
@@ -183,7 +188,7 @@ class Program:
         return region
 
     def make_scan(self, x):
-        if self.depth or x.shape[0] > 12:
+        if self.depth or self.typical(x.shape[0]) > 12:
             return None
         carries = [self.like(x.shape[1:]) for _ in range(2)]
         body = self.region(carries + carries[:1], carries + carries[:1])
@@ -197,3 +202,35 @@ class Program:
             return None
         condition = astype(self.like([]), i32) > 0
         return control.Cond.emit(condition, regions=[self.region([], [x]) for _ in range(2)])
+
+
+class SymbolicProgram(Program):
+    """Some sizes are the names `n` and `m`. `arguments` draws inputs for values of those."""
+
+    NAMES = (variable("n"), variable("m"))
+
+    def any_shape(self):
+        sizes = [self.NAMES[0], *self.random.choices([*self.NAMES, *SIZES[:10]], k=2)]
+        return self.random.sample(sizes, 3)[: self.random.randint(2, 3)]
+
+    def typical(self, size):
+        return substitute(size, {"n": 9, "m": 6})
+
+    def fresh(self, sizes, element=None, low=-3, high=4):
+        self.inputs.append((low, high))
+        return self.function.add_parameter(TensorType(sizes, element or self.element))
+
+    def arguments(self, values):
+        arrays = []
+        for ends, parameter in zip(self.inputs, self.function.parameters, strict=True):
+            low, high, *sizes = (substitute(each, values) for each in (*ends, *parameter.shape))
+            arrays.append(self.numbers.integers(low, high, sizes).astype(parameter.element.dtype))
+        return arrays
+
+    def make_reshape(self, x):
+        axis = self.random.randrange(x.rank - 1)
+        joined = [*x.shape[:axis], x.shape[axis] * x.shape[axis + 1], *x.shape[axis + 2 :]]
+        return shape.reshape(x, self.random.choice([joined, x.shape[::-1]]))
+
+    def make_size(self, x):
+        return self.small(x + shape.size_value(self.random.choice(x.shape), x.element) % 3)

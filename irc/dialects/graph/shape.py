@@ -102,22 +102,24 @@ class Reshape(_ShapeFromType, name="graph.reshape"):
 
     x = Operand()
 
-    def _solved(self, count: Size) -> Shape:
+    def _solved(self, old: Shape) -> Shape:
         open_axes = [axis for axis, size in enumerate(self.shape) if size in (-1, DYNAMIC)]
         shape = list(self.shape)
         if len(open_axes) == 1:
-            others = product(size for axis, size in enumerate(shape) if axis != open_axes[0])
-            shape[open_axes[0]] = count // others if others != 0 else 0
+            others = [size for axis, size in enumerate(shape) if axis != open_axes[0]]
+            if others.count(0) == old.count(0):  # A batch of no rows keeps the length of its rows.
+                old, others = tuple(x for x in old if x != 0), [x for x in others if x != 0]
+            shape[open_axes[0]] = 0 if 0 in others else product(old) // product(others)
         return self.check_sizes(tuple(shape))
 
     def result_shape(self) -> Shape:
-        shape = self._solved(self.x.shaped.count)
+        shape = self._solved(self.x.shape)
         if not sizes_may_agree(product(shape), self.x.shaped.count):
             self.fail(f"cannot give {self.x.type} the shape {format_shape(self.shape)}")
         return shape
 
     def evaluate(self, *operands: Array) -> Array:
-        return operands[0].reshape(known(self, self._solved(operands[0].size)))
+        return operands[0].reshape(known(self, self._solved(operands[0].shape)))
 
 
 class Broadcast(_ShapeFromType, name="graph.broadcast_to"):

@@ -18,7 +18,7 @@ from irc.frontend.namespace.axes import known_contents
 from irc.frontend.namespace.manipulation import flip, moveaxis, reshape
 from irc.frontend.program import apply
 from irc.frontend.trace import Tracer
-from irc.frontend.traced_size import as_size
+from irc.frontend.traced_size import as_in_this_call, as_size
 from irc.ir import Value
 from irc.ir.conditions import assume, may_be_nonnegative
 from irc.ir.expr import Expr, Size, bounds, maximum, minimum
@@ -87,11 +87,11 @@ class Selection:
             if given is None:
                 return default
             index = _from_front(_bound(given), size)
-            return maximum(minimum(index + int(step < 0), size), 0)
+            return as_in_this_call(maximum(minimum(index + int(step < 0), size), 0))
 
         first, last = (item.start, item.stop)[:: 1 if step > 0 else -1]
         start = position(first, 0)
-        stop = maximum(position(last, size), start)
+        stop = as_in_this_call(maximum(position(last, size), start))
         count = (stop - start + abs(step) - 1) // abs(step)
         if step < 0:
             self.reversed.append(len(self.spans))

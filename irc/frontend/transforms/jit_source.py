@@ -11,9 +11,9 @@ from irc.frontend.staging import Staged, Variant
 from irc.frontend.traced_size import TracedCall
 from irc.frontend.variants import Argument
 from irc.ir import Error
-from irc.ir.conditions import collecting
+from irc.ir.conditions import Example, collecting
 from irc.ir.types import Shape, TensorType
-from irc.passes.graph.assume_sizes import Example, assume_sizes
+from irc.passes.graph.assume_sizes import assume_sizes
 from irc.passes.graph.sizes import substituted
 from irc.runtime import Executable
 

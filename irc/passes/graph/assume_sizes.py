@@ -1,20 +1,17 @@
 """Makes a function with unknown sizes ready for code that takes them at run time."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 from irc.dialects.func import ASSUMED, Function
 from irc.ir import Error, Module, Pass, PassManager
-from irc.ir.conditions import assume, collecting, describe
+from irc.ir.conditions import Example, assume, collecting, decided, describe, value_at
 from irc.ir.expr import (
-    FUNCTIONS,
     Expr,
     Size,
     bounds,
-    evaluate,
-    leaves,
     stride,
     substitute,
     variable,
@@ -32,9 +29,6 @@ from irc.passes.graph.sizes import (
     values_defined_by,
 )
 from irc.passes.graph.specialize import keep_only
-
-Example = Mapping[str, int]
-"""A value for each named size."""
 
 
 class UnmetConditionsError(Error):
@@ -85,10 +79,10 @@ def assume_sizes(
     `example`, which also decides each `min` and `max` of sizes, or else it is an error."""
     gaps = [*gaps, *_lower(module, function, manager or PassManager())]
     with collecting() as decisions:
-        decided = cache(lambda size: _decided(size, example))
-        change_sizes(function, decided)
-        gaps = [*map(decided, gaps), *decisions, *_nothing_is_empty(function)]
-    if unmet := [gap for gap in _tightest(gaps) if _at(gap, example) < 0]:
+        decide = cache(lambda size: decided(size, example))
+        change_sizes(function, decide)
+        gaps = [*map(decide, gaps), *decisions, *_nothing_is_empty(function)]
+    if unmet := [gap for gap in _tightest(gaps) if value_at(gap, example) < 0]:
         raise UnmetConditionsError(unmet)
     _settle(function, gaps)
 
@@ -107,28 +101,6 @@ def _lower(module: Module, function: Function, manager: PassManager) -> list[Siz
         manager.run(module, [Prepare(), LowerToGraph()])
         infer_function(function)
     return list(gaps)
-
-
-def _at(size: Size, example: Example) -> int:
-    value = substitute(size, example)
-    if not isinstance(value, int):
-        raise Error(f"the size {size} is not that of any input")
-    return value
-
-
-def _decided(size: Size, example: Example) -> Size:
-    """`size` without `min` and `max`, on the condition that each goes as it does in `example`."""
-
-    def in_order(*pair: Size) -> list[Size]:
-        low, high = sorted(pair, key=lambda each: _at(each, example))
-        assume(high - low)
-        return [low, high]
-
-    if not all(leaf in example for leaf in leaves(size)):
-        return size
-    choices = {"min": lambda *pair: in_order(*pair)[0], "max": lambda *pair: in_order(*pair)[1]}
-    result: Size = evaluate(size, variable, FUNCTIONS | choices)
-    return result
 
 
 def _nothing_is_empty(function: Function) -> list[Size]:
