@@ -89,7 +89,7 @@ class Nest(Op):
 
     def verify(self) -> None:
         for op in self.body:
-            allowed = Load | Reduce | Index | OnScalars | ScalarConstant
+            allowed = Load | Prefetch | Reduce | Index | OnScalars | ScalarConstant
             if not isinstance(op, allowed | (Store if isinstance(self, Generic) else Yield)):
                 op.fail(f"cannot be in the body of '{self.name}'")
             if not all(isinstance(result.type, ScalarType) for result in op.results):
@@ -236,6 +236,22 @@ class Load(Access, name="kernel.load"):
 
     def verify(self) -> None:
         self.check_address(self.tensor)
+
+
+class Prefetch(Op, name="kernel.prefetch"):
+    """Asks for an element to be brought into the cache, once for each register tile and at its
+    first point. It does nothing else, in range or not."""
+
+    tensor = Operand()
+    is_indexed = True
+
+    def infer(self) -> list[Type]:
+        if not isinstance(self.region.op, Nest) or len(self.attributes["index"].expressions) != 1:
+            self.fail("must be in a kernel, and takes one address")
+        return []
+
+    def evaluate(self, tensor: object) -> None:
+        pass
 
 
 class Store(Access, Combining, name="kernel.store"):

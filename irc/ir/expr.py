@@ -204,8 +204,12 @@ def _divide(size: Size, divisor: Size) -> tuple[Size, Size]:
                 quotient, remainder = _divide(coarse + carry, divisor // common)
                 return whole + quotient, remainder * common + fine - carry * common
     elif is_fixed(divisor) and not is_fixed(rest):
-        from irc.ir.ranges import proves
+        from irc.ir.ranges import constant_factor, proves
 
+        if (number := constant_factor(divisor)) > 1:  # (n a + b) / 8n is a / 8 if b stays under n.
+            coarse, fine = divide_terms(rest, unit := divisor // number)
+            if coarse != 0 and proves(fine) and proves(unit - 1 - fine):
+                return whole + coarse // number, coarse % number * unit + fine
         for carry in (0, -1):
             if proves(rest - carry * divisor) and proves((carry + 1) * divisor - 1 - rest):
                 return whole + carry, rest - carry * divisor

@@ -21,6 +21,7 @@ from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.precompute import Precompute
 from irc.passes.kernel.split_reductions import SplitReductions
 from irc.passes.kernel.store_early import StoreEarly
+from irc.passes.kernel.stream_weights import StreamWeights
 from irc.passes.kernel.tile import Tile
 from irc.passes.kernel.vectorize import Vectorize
 from irc.passes.loop.check_bounds import CheckBounds
@@ -50,14 +51,15 @@ class Compile(Pipeline, name="compile"):
             Canonicalize(),
             LowerToKernel(),
             Fuse(),
+            Precompute(),
             SplitReductions(),
             PlaceResults(),
-            Precompute(),
             Parallelize(self.target),
             StoreEarly(),
             Vectorize(self.target),
             Tile(self.target),
             Pack(self.target),
+            StreamWeights(self.target),
             ParallelizeLoops(),
             CheckBounds(),
             LowerToLoop(),

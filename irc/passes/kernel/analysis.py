@@ -14,7 +14,7 @@ from irc.dialects.elementwise import FunctionOp
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Cond
 from irc.ir import Module, Op, Region, Value
-from irc.ir.expr import Expr, Size, leaves, stride, variable
+from irc.ir.expr import Apply, Expr, Size, atoms, leaves, stride, variable
 from irc.ir.ranges import common_factor, highest, lowest, moving_parts, proves
 from irc.passes.graph.typical import typical, typical_count
 
@@ -43,6 +43,11 @@ def is_free(op: Op) -> bool:
 
 def is_ahead(op: Op | None) -> bool:
     return isinstance(op, kernel.Tiles) and op.ahead
+
+
+def is_scheduled(op: Op) -> bool:
+    """Whether `op` shows that the order of its region's kernels has been settled."""
+    return isinstance(op, kernel.Tiles) and not op.ahead
 
 
 def is_frozen(tensor: Value) -> bool:
@@ -77,6 +82,14 @@ def extents(nest: kernel.Nest) -> tuple[int, ...]:
 def typical_stride(position: Size, axis: Value) -> int | None:
     step = stride(position, axis)
     return typical(step, axis) if isinstance(step, Expr) else step
+
+
+def thread_share(op: kernel.Generic, axis: Value) -> int:
+    """How much of an axis one thread can count on having."""
+    tiles = op.region.op
+    if isinstance(tiles, kernel.Tiles) and tiles.most and axis is op.axes[0]:
+        return min(tiles.most, extent(axis) // 2)
+    return extent(axis)
 
 
 def point_count(axes: Iterable[Value]) -> int:
@@ -170,7 +183,14 @@ def independent_axes(op: kernel.Generic) -> list[Value]:
     """The axes on which points that differ never store to the same place."""
     dependence = Dependence(op)
     separating = [_separating_parts(store, dependence) for store in op.stores]
-    return [axis for axis in op.axes if all(variable(axis) in parts for parts in separating)]
+    return [axis for axis in op.axes if all(_is_told_by(axis, parts) for parts in separating)]
+
+
+def _is_told_by(axis: Value, parts: set[Size]) -> bool:
+    """Whether they hold the axis, or both its quotient and its remainder by one number."""
+    whole = variable(axis)
+    divisors = (x.arguments[-1] for part in parts for x in atoms(part) if isinstance(x, Apply))
+    return whole in parts or any({whole // n, whole % n} <= parts for n in divisors if n != 0)
 
 
 def _separating_parts(store: kernel.Store, dependence: Dependence) -> set[Size]:

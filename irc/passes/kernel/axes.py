@@ -56,6 +56,24 @@ def split_axis(nest: kernel.Nest, axis: int, inner: Size) -> None:
     )
 
 
+def join_first_axes(nest: kernel.Nest) -> None:
+    """Where the two do not move together, addresses get a division."""
+    (outer, inner, *rest), (first, second, *_) = nest.sizes, nest.axes
+    joined = Value(index, nest.body, first.name)
+    positions, row = {user: user.indices for user in _indexed_users(nest)}, variable(joined)
+    nest.sizes, nest.body.arguments = (outer * inner, *rest), [joined, *nest.axes[2:]]
+
+    def moved(position: Size) -> Size:
+        step = stride(position, second)
+        is_linear = step is not None and stride(position, first) == step * inner
+        coordinates = (0, row) if is_linear else (row // inner, row % inner)
+        return substitute(position, dict(zip((first, second), coordinates, strict=True)))
+
+    for user, expressions in positions.items():
+        user.set_indices(*map(moved, expressions))
+    name_axes(nest)
+
+
 def reorder_axes(nest: kernel.Nest, order: Sequence[int]) -> None:
     nest.sizes = tuple(nest.sizes[axis] for axis in order)
     nest.body.arguments = [nest.axes[axis] for axis in order]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from irc.dialects import kernel
 from irc.ir import Region, Value
-from irc.ir.expr import Size
+from irc.ir.expr import Size, stride
 from irc.passes.graph.typical import typical_count
 from irc.passes.kernel.analysis import (
     Dependence,
@@ -13,16 +13,59 @@ from irc.passes.kernel.analysis import (
     footprint,
     independent_axes,
     run_count,
+    size_of,
     typical_stride,
     work,
 )
-from irc.passes.kernel.axes import reorder_axes
+from irc.passes.kernel.axes import join_first_axes, reorder_axes
 from irc.passes.kernel.storage import overwritten
 from irc.target import CACHE_LINE, Target
 
 FEWEST_ROWS = 8
 """Sharing a loop is not worth leaving fewer rows than this to divide among threads."""
 _FEW_USES = 32
+
+
+def widen_rows(op: kernel.Generic) -> None:
+    """Gives a kernel whose first axis is short enough rows to share a loop with its neighbours."""
+    if len(op.axes) < 2 or independent_axes(op) != op.axes:
+        return
+    _lead_with_batch(op)
+    while len(op.axes) > 1 and extent(op.axes[0]) < FEWEST_ROWS and _only_broadcasts(op):
+        join_first_axes(op)
+
+
+def _only_broadcasts(op: kernel.Generic) -> bool:
+    """Whether all that keeps the first two axes apart is an operand, such as a mask, that stays the
+    same along the second."""
+    first, second = op.axes[:2]
+
+    def moves_together(access: kernel.Access) -> bool:
+        step = stride(access.address, second)
+        return step is not None and stride(access.address, first) == step * size_of(second)
+
+    steps = [stride(load.address, second) for load in op.loads]
+    is_joined = all(
+        moves_together(x) for x in (*op.loads, *op.stores) if stride(x.address, second) != 0
+    )
+    return is_joined and any(steps) and 1 not in steps
+
+
+def _lead_with_batch(op: kernel.Generic) -> None:
+    """Gives a batch of products, such as attention's heads, one row for each product. That is the
+    order of its largest operand, which it can then share with its neighbours."""
+    loads = [load for load in op.loads if load.region is not op.body]
+    if len(loads) != 2 or len(op.axes) < 3:
+        return
+    batch = [axis for axis in op.axes if all(typical_stride(x.address, axis) for x in loads)]
+    largest = max([*loads, *op.stores], key=lambda x: typical_count(accessed_tensors(x)[0]))
+    order = sorted(op.axes, key=lambda axis: -(typical_stride(largest.address, axis) or 0))
+    has_rows = op.axes[0] in batch and extent(op.axes[0]) >= FEWEST_ROWS
+    if batch and not has_rows and set(order[: len(batch)]) == set(batch):
+        order = order[: len(batch)] + [axis for axis in op.axes if axis not in batch]
+        reorder_axes(op, list(map(op.axes.index, order)))
+        for _ in batch[1:]:
+            join_first_axes(op)
 
 
 class Division:
@@ -77,6 +120,7 @@ class Division:
                 if axis not in dependence[load]
             )
             fetched = 4 * moved(axis) + max(shared, self.target.l2_bytes // 4)
+            fetched *= 1.1 if axis is op.axes[-1] else 1  # It cuts every row of memory in two.
             return pieces < 2, fetched * (1 + 1 / min(pieces, FEWEST_ROWS))
 
         best = min(independent_axes(op), key=drawbacks, default=None)

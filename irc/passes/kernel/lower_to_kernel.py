@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from irc.dialects import functions, kernel, loop
@@ -27,6 +28,9 @@ from irc.passes.kernel.split_reductions import LONGEST_SUM
 
 LOWERINGS = Patterns()
 lowers = LOWERINGS.on
+
+_FEWEST_FOR_BORDERS = 1 << 16
+"""With fewer elements, a padded tensor is filled whole: that takes fewer kernels."""
 
 
 @dataclass(frozen=True)
@@ -186,8 +190,19 @@ def _slice(op: shape.Slice) -> Replacement:
 
 @lowers(shape.Pad)
 def _pad(op: shape.Pad) -> Replacement:
-    filled = shape.broadcast_to(op.fill, op.result.shape)
-    return _insert(op.x, filled, lambda point: _spread(point, op.low, op.steps))
+    sizes, count = op.result.shape, typical_count(op.result)
+    is_thin = count > _FEWEST_FOR_BORDERS and 4 * typical_count(op.x) > 3 * count
+    is_sure = all(isinstance(amount, int) for amount in op.low + op.high) and set(op.steps) == {1}
+    if not (is_thin and is_sure):
+        filled = shape.broadcast_to(op.fill, sizes)
+        return _insert(op.x, filled, lambda point: _spread(point, op.low, op.steps))
+    filled = empty(op.result.type)
+    for axis, (low, high) in enumerate(zip(op.low, op.high, strict=True)):
+        for start, width in ((0, low), (sizes[axis] - high, high)):
+            border = shape.broadcast_to(op.fill, (*sizes[:axis], width, *sizes[axis + 1 :]))
+            corner = [start if each == axis else 0 for each in range(len(sizes))]
+            filled = _insert(border, filled, partial(_spread, starts=corner))
+    return _insert(op.x, filled, lambda point: _spread(point, op.low))
 
 
 @lowers(shape.Concat)

@@ -13,9 +13,10 @@ from irc.dialects import kernel
 from irc.dialects.constant import TensorConstant, constant
 from irc.dialects.func import function_of
 from irc.ir import Module, Op, Pass, Value, builder
-from irc.ir.expr import Size, bounds, evaluate, minimum, stride, substitute, variable
+from irc.ir.expr import Size, bounds, evaluate, leaves, minimum, stride, substitute, variable
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
+from irc.passes.graph.typical import typical_count
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import (
     Dependence,
@@ -24,6 +25,7 @@ from irc.passes.kernel.analysis import (
     keeps_order,
     reads_weights,
     size_of,
+    thread_share,
     typical_stride,
 )
 from irc.passes.kernel.axes import divisions, merge_axes, reorder_axes
@@ -35,6 +37,7 @@ from irc.target import DEFAULT_TARGET, Target, target_named
 
 _USES_TO_REPAY_COPY = 8
 _CONFLICTING_BYTES = 512
+_MANY_WEIGHTS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,9 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         return
     # All panels have to be ready at the same depth of the loop nest.
     outer = dependence[max(loads, key=lambda x: footprint(x, dependence[x]))] & set(op.axes)
-    uses = math.prod(-(-_share(op, axis) // tile[axis]) for axis in op.axes if axis not in outer)
+    uses = math.prod(
+        -(-thread_share(op, axis) // tile[axis]) for axis in op.axes if axis not in outer
+    )
     wants_panels = False
     for load in loads:
         is_large = (
@@ -75,10 +80,13 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         is_strided = stride(load.address, vector_axis) != 1
         is_whole = tile[vector_axis] >= bounds(size_of(vector_axis))[1]
         is_free = reads_weights(load) and extent(vector_axis) > op.lanes
-        if divisions(load.address) or not (is_free or is_strided or (is_large and not is_whole)):
+        cuts = [variable(atom) for atom in divisions(load.address)]
+        if vector_axis in leaves(*cuts) or not (
+            is_free or is_strided or (is_large and not is_whole)
+        ):
             continue
-        wants_panels |= is_large or is_strided
-        if can_pack_ahead(load):
+        wants_panels |= is_large or is_strided or typical_count(load.tensor) > _MANY_WEIGHTS
+        if can_pack_ahead(load) and not cuts:
             # One layout suits every tile, so that specialisations can share their weights.
             width = op.lanes if reads_weights(load) else tile[vector_axis]
             _pack_whole(load, vector_axis, width, op.lanes)
@@ -116,21 +124,13 @@ def _pack_scalars(
         return
     for axis, width in zip(op.axes, op.tile, strict=True):
         is_along = stride(load.address, axis) == 1 and 1 < width < extent(axis)
-        if is_along and can_pack(load, axis, dependence):
+        if is_along and can_pack(load, axis, dependence) and not divisions(load.address):
             if copy := _pack_whole(load, axis, width, 1 << (width - 1).bit_length(), tiles):
                 # It goes through the operand row by row, and threads share the rows.
                 last = len(copy.axes) - 1
                 reorder_axes(copy, [*range(1, last), 0, last])
                 tiles.region.insert(enclose([copy], copy.sizes[0]), tiles)
             return
-
-
-def _share(op: kernel.Generic, axis: Value) -> int:
-    """How much of an axis one thread can count on having."""
-    tiles = op.region.op
-    if isinstance(tiles, kernel.Tiles) and tiles.most and axis is op.axes[0]:
-        return min(tiles.most, extent(axis) // 2)
-    return extent(axis)
 
 
 def _pack_whole(
@@ -140,13 +140,17 @@ def _pack_whole(
     axes = [axis for nest in kernel.nests_around(load)[::-1] for axis in nest.axes]
     others = [axis for axis in axes if axis is not vector_axis and stride(load.address, axis)]
     length, source, position = size_of(vector_axis), load.tensor, load.address
-    shape = [(length + width - 1) // width, *map(size_of, others), width]
+    # The kernel's other axes come first, so that one panel follows the other in memory.
+    cut = sum(axis.region is vector_axis.region for axis in others)
+    sizes = list(map(size_of, others))
+    shape = [*sizes[:cut], (length + width - 1) // width, *sizes[cut:], width]
     is_weights, copy = reads_weights(load), None
 
     def coordinates(point: Sequence[Any], lesser: Callable[[Any, Any], Any]) -> dict[Value, Any]:
         # The last panel is filled up with its last element.
-        along = lesser(point[0] * width + point[-1], length - 1)
-        return {vector_axis: along, **dict(zip(others, point[1:], strict=False))}
+        along = lesser(point[cut] * width + point[-1], length - 1)
+        rest = [*point[:cut], *point[cut + 1 : -1]]
+        return {vector_axis: along, **dict(zip(others, rest, strict=True))}
 
     packed_type = TensorType(shape, source.element)
     if is_weights and isinstance(source.op, TensorConstant):
@@ -165,7 +169,8 @@ def _pack_whole(
         copy = packed.op
         copy.vector_axis, copy.lanes = len(copy.axes) - 1, lanes
     along = variable(vector_axis)
-    point: list[Size] = [along // width, *map(variable, others), along % width]
+    point: list[Size] = [*map(variable, others), along % width]
+    point.insert(cut, along // width)
     load.set_operands([packed.named(f"{source.name or 'operand'}_packed"), *load.operands[1:]])
     load.set_indices(address(shape, point))
     if copy and is_weights:

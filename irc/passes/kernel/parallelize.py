@@ -15,13 +15,14 @@ from irc.passes.graph.typical import typical
 from irc.passes.kernel.analysis import (
     is_ahead,
     is_free,
+    is_scheduled,
     stays_in_row,
     store_of,
     tensor_regions,
     work,
 )
 from irc.passes.kernel.axes import split_axis
-from irc.passes.kernel.division import FEWEST_ROWS, Division
+from irc.passes.kernel.division import FEWEST_ROWS, Division, widen_rows
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import overwritten
 from irc.target import DEFAULT_TARGET, Target, target_named
@@ -50,8 +51,7 @@ class Parallelize(Pass, name="parallelize"):
 
     def run(self, module: Module) -> None:
         for region in tensor_regions(module):
-            is_scheduled = any(isinstance(op, kernel.Tiles) and not op.ahead for op in region)
-            if any(map(is_free, region)) and not is_scheduled:
+            if any(map(is_free, region)) and not any(map(is_scheduled, region)):
                 _Grouping(region, target_named(self.target)).run()
 
 
@@ -68,6 +68,9 @@ class _Grouping:
         self.ops = [op for op in region if not _is_instant(op) and not op.is_terminator]
         kernels = [op for op in self.ops if isinstance(op, kernel.Generic) and is_free(op)]
         self.work: dict[Op, int] = {op: work(op) * 32 // target.vector_bits for op in kernels}
+        for op in kernels:
+            if 4 * self.work[op] >= WORTH_THREADS:
+                widen_rows(op)
         self.division = Division(region, target)
         self.rows: dict[Op, Size] = {op: self.division.rows(op) for op in kernels}
         self.needs = self.find_needs()

@@ -11,7 +11,13 @@ from irc.dialects.func import TIED, Function
 from irc.dialects.graph.control import Cond, While
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
 from irc.ir.types import TensorType
-from irc.passes.kernel.analysis import independent_axes, overwrites_all, store_of
+from irc.passes.kernel.analysis import (
+    independent_axes,
+    is_ahead,
+    is_scheduled,
+    overwrites_all,
+    store_of,
+)
 from irc.passes.kernel.building import copy, empty
 from irc.passes.kernel.lower_to_kernel import LowerToKernel
 from irc.passes.kernel.storage import Origins, overwritten, passed_through
@@ -33,8 +39,8 @@ class PlaceResults(Pass, name="place-results"):
 
     def run(self, module: Module) -> None:
         for function in module.all(Function):
-            is_scheduled = any(isinstance(op, kernel.Tiles) for op in function.walk())
-            if not function.works_on_buffers and not is_scheduled:
+            is_done = any(map(is_scheduled, function.walk()))
+            if not function.works_on_buffers and not is_done:
                 ties = [attributes.get(TIED) for attributes in function.result_attributes]
                 _place(function.body, [None if t is None else function.parameters[t] for t in ties])
 
@@ -110,7 +116,7 @@ class _Placement:
         return origin in self.writable or (is_local and not isinstance(origin.op, ConstantOp))
 
     def protect_overwritten(self) -> None:
-        for op in self.region:
+        for op in (op for op in self.region if not is_ahead(op)):
             taken = set()
             for new, old in overwritten(op).items():
                 origin = self.origins[old]

@@ -10,9 +10,17 @@ from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass
 from irc.ir.expr import Expr, leaves
 from irc.passes.graph.typical import typical_count
-from irc.passes.kernel.analysis import independent_axes, is_free, is_fresh, is_frozen, point_count
+from irc.passes.kernel.analysis import (
+    independent_axes,
+    is_free,
+    is_fresh,
+    is_frozen,
+    point_count,
+    run_count,
+)
+from irc.passes.kernel.lower_to_kernel import LowerToKernel
 from irc.passes.kernel.parallelize import enclose
-from irc.passes.kernel.place_results import PlaceResults
+from irc.passes.kernel.split_reductions import LONGEST_SUM
 
 _MOST_GROWTH = 4
 """How many times larger than what it is made from a result may be."""
@@ -29,7 +37,7 @@ class Precompute(Pass, name="precompute"):
         %scale = kernel.tiles with {ahead = true, rows = 64} { ... }
     """
 
-    requires = (PlaceResults(),)
+    requires = (LowerToKernel(),)
 
     def run(self, module: Module) -> None:
         for function in module.all(Function):
@@ -45,7 +53,7 @@ def put_ahead(op: kernel.Generic) -> kernel.Tiles:
     return tiles
 
 
-def has_named_sizes(op: Op) -> bool:
+def _has_named_sizes(op: Op) -> bool:
     sizes = [size for each in op.walk() if isinstance(each, kernel.Nest) for size in each.sizes]
     positions = [position for each in op.walk() if each.is_indexed for position in each.indices]
     return any(isinstance(size, Expr) for size in sizes) or str in map(type, leaves(*positions))
@@ -53,8 +61,9 @@ def has_named_sizes(op: Op) -> bool:
 
 def _can_go_ahead(op: kernel.Generic) -> bool:
     sources = {x.tensor for x in op.loads if not isinstance(x.tensor.op, ConstantOp)}
-    if not (sources and all(map(is_frozen, sources))) or has_named_sizes(op):
+    if not (sources and all(map(is_frozen, sources))) or _has_named_sizes(op):
         return False
     is_only_read = all(isinstance(user, kernel.Load) for x in op.results for user in x.uses)
     is_compact = point_count(op.axes) <= _MOST_GROWTH * sum(map(typical_count, sources))
-    return is_only_read and is_compact and all(map(is_fresh, op.destinations))
+    is_short = all(run_count(load) <= LONGEST_SUM * point_count(op.axes) for load in op.loads)
+    return is_only_read and is_compact and is_short and all(map(is_fresh, op.destinations))

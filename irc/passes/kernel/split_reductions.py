@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from irc.dialects import kernel
-from irc.dialects.constant import ConstantOp
 from irc.dialects.func import function_of
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.expr import Expr, Size, product, variable
@@ -14,7 +13,14 @@ from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
 from irc.passes.graph.typical import assume, typical_count
 from irc.passes.kernel import building
-from irc.passes.kernel.analysis import extent, is_free, point_count, tensor_regions, typical_stride
+from irc.passes.kernel.analysis import (
+    extent,
+    is_free,
+    point_count,
+    reads_weights,
+    tensor_regions,
+    typical_stride,
+)
 from irc.passes.kernel.axes import normalize
 from irc.passes.kernel.building import BodyCopier, Point, address, load
 from irc.passes.kernel.workload import is_fused_multiply
@@ -93,7 +99,7 @@ def _chunks_for_caches(op: kernel.Generic, reduce: kernel.Reduce) -> int:
     """For a product that walks down the columns of a large operand."""
     length, outputs = point_count(reduce.axes), point_count(op.axes)
     for each in reduce.body if is_fused_multiply(reduce) else ():
-        if isinstance(each, kernel.Load) and not isinstance(each.tensor.op, ConstantOp):
+        if isinstance(each, kernel.Load) and not reads_weights(each):
             count = typical_count(each.tensor)
             uses, row = (
                 length * outputs // count,
@@ -111,6 +117,7 @@ def _chunk_count(op: kernel.Generic, reduce: kernel.Reduce) -> int:
     length, outputs = point_count(reduce.axes), point_count(op.axes)
     chunks = 1
     is_across = outputs > 1 and length >= 4 * SHORTEST_CHUNK and _is_outermost(op, reduce)
+    is_across &= not any(isinstance(x, kernel.Load) and reads_weights(x) for x in reduce.body)
     if is_across or (outputs < CHUNKS_FOR_THREADS and length > LONGEST_SUM):
         chunks = min(length // SHORTEST_CHUNK, CHUNKS_FOR_THREADS, MAX_PARTIALS // outputs)
     elif len(op.axes) > 1 and _reads_updated_rows(reduce):

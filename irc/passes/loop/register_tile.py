@@ -176,6 +176,11 @@ class RegisterTile:
                 return axis
         return None
 
+    def prefetch(self, tensor: Value, position: Size) -> None:
+        storage, starts = self.storage[tensor], {axis: x[0].start for axis, x in self.units.items()}
+        if all(isinstance(leaf, str) or leaf in starts for leaf in leaves(position)):
+            loop.Prefetch.create(storage.buffer, at=[substitute(position, starts) - storage.start])
+
     def write(self, value: Value, tensor: Value, position: Size, place: Place) -> None:
         storage = self.storage[tensor]
         positions, step = self.lane_positions(position, place)

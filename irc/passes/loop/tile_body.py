@@ -38,6 +38,9 @@ def _build_body(
     without: Op | None = None,
 ) -> None:
     """Builds the nest's reductions, each after what it needs, then the rest place by place."""
+    for op in nest.body:
+        if isinstance(op, kernel.Prefetch):
+            tile.prefetch(op.tensor, op.indices[0])
     ops = [op for op in nest.body if op.results and op is not without]
     ops = [op for op in ops if not isinstance(op, ConstantOp)]
     for position, op in enumerate(ops):

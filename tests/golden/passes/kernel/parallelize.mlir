@@ -38,3 +38,17 @@ func.func @small(%x: tensor<16x8xf32>) {
   %y = nn.softmax %x {axis = 0}
   return %y
 }
+
+// Three sequences are too few rows, so each head of each is one, through all of the attention.
+// CHECK-LABEL: func.func @attention
+// CHECK:         kernel.tiles with {rows = 36}
+// CHECK-NOT:     kernel.tiles
+// CHECK:         return
+func.func @attention(%q: tensor<3x97x12x32xf32>, %k: tensor<3x97x12x32xf32>,
+                     %v: tensor<3x97x12x32xf32>, %mask: tensor<3x1x1x97xf32>) {
+  %scores = graph.contract %q, %k {spec = "bthd,bshd->bhts"}
+  %masked = graph.add %scores, %mask
+  %weights = nn.softmax %masked
+  %mixed = graph.contract %weights, %v {spec = "bhts,bshd->bthd"}
+  return %mixed
+}
