@@ -30,9 +30,9 @@ def microseconds(step, seconds):
     return statistics.median(means) * 1e6
 
 
-def peak_megabytes():
+def megabytes(field):
     """From Linux's own count, since `getrusage` would include the parent's peak."""
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def main(contestant, row_name, seed, seconds, results_file):
@@ -43,10 +43,10 @@ def main(contestant, row_name, seed, seconds, results_file):
         step, read = prepared
         step()
         first_result = time.time()
-        megabytes = peak_megabytes()
+        peak = megabytes("VmHWM")
         np.savez(results_file, *read())
         time_ = microseconds(step, float(seconds))
-        print(json.dumps({"us": time_, "first_result": first_result, "megabytes": megabytes}))
+        print(json.dumps({"us": time_, "first": first_result, "megabytes": peak}))
 
 
 if __name__ == "__main__":

@@ -20,25 +20,34 @@ TOLERANCE = 2e-3
 """Of the largest element of a result, or of the largest change that a step makes to a weight."""
 
 
+def compile_irc():
+    """The peers come with their bytecode, as an installed irc would."""
+    compileall.compile_dir(importlib.util.find_spec("irc").submodule_search_locations[0], quiet=1)
+
+
+def in_process(script, arguments, cache):
+    """The figures that a script prints last, with the seconds from its `start` to its first result.
+    None if it prints nothing, or fails."""
+    command = [sys.executable, Path(__file__).with_name(script), *map(str, arguments)]
+    environment, start = {**os.environ, "IRC_CACHE_DIR": cache}, time.time()
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        print(f"{' '.join(command[2:4])} fails: {done.stderr[-300:]}", file=sys.stderr)
+    if done.returncode or not done.stdout:
+        return None
+    figures = json.loads(done.stdout.splitlines()[-1])
+    return {**figures, "start": figures.get("first", start) - start}
+
+
 def lap(contestant, row, options, folder):
     """The contestant's figures and results; None if it does not run the row, or fails."""
     results = Path(folder, "results.npz")
     seed = "" if options.resize is None else options.resize
-    arguments = [Path(__file__).with_name("lap.py"), contestant, row.name, seed, options.seconds]
-    start = time.time()
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments), results],
-        env={**os.environ, "IRC_CACHE_DIR": folder},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        print(f"{contestant} fails on {row.name}: {done.stderr[-300:]}", file=sys.stderr)
-    if done.returncode or not done.stdout:
+    figures = in_process("lap.py", [contestant, row.name, seed, options.seconds, results], folder)
+    if figures is None:
         return None
-    figures = json.loads(done.stdout.splitlines()[-1])
     with np.load(results) as arrays:
-        return {**figures, "start": figures["first_result"] - start, "results": [*arrays.values()]}
+        return {**figures, "results": [*arrays.values()]}
 
 
 def agrees(row, ours, theirs):
@@ -83,17 +92,16 @@ def figure(number):
 
 
 def main():
-    peers = list(CONTESTANTS)[1:]
+    peers = [name for name in CONTESTANTS if not name.startswith("irc")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument("--peers", nargs="*", choices=list(CONTESTANTS)[1:], default=peers)
     parser.add_argument("--resize", type=int, metavar="SEED", help="draw other sizes at random")
     parser.add_argument("--seconds", type=float, default=1, help="how long to time in each lap")
     parser.add_argument("--laps", type=int, default=2)
     options = parser.parse_args()
 
-    # The peers come with their bytecode, as an installed irc would.
-    compileall.compile_dir(importlib.util.find_spec("irc").submodule_search_locations[0], quiet=1)
+    compile_irc()
     measured = subprocess.check_output([sys.executable, Path(__file__).with_name("limits.py")])
     limits = json.loads(measured)
     print(f"Limits: {limits['gigaflops']:.0f} GFLOP/s, {limits['gigabytes']:.0f} GB/s\n")

@@ -8,4 +8,8 @@ CONTESTANTS = {
     "Inductor": ("with_torch", "prepare_compiled"),
     "IREE": ("with_iree", "prepare"),
     "ORT": ("with_ort", "prepare"),
+    # Other ways into irc, which only run when they are named among the peers.
+    "irc-undonated": ("with_irc", "prepare_undonated"),
+    "irc-symbolic": ("with_irc", "prepare_symbolic"),
+    "irc-StableHLO": ("with_stablehlo", "prepare"),
 }

@@ -19,11 +19,11 @@ def step_function(library, ops, row, weights):
     return step
 
 
-def prepare_jit(library, ops, row, weights, inputs, wait=None):
+def prepare_jit(library, ops, row, weights, inputs, wait=None, **options):
     """`wait` is for a library that returns before its work is done."""
     state, inputs = list(map(ops.array, weights)), list(map(ops.array, inputs))
     step = step_function(library, ops, row, state)
-    compiled = library.jit(step, donate_argnums=(0,) if row.classes else ())
+    compiled = library.jit(step, **{"donate_argnums": (0,) if row.classes else (), **options})
 
     def train():
         nonlocal state

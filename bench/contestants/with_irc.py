@@ -29,3 +29,15 @@ OPS = SimpleNamespace(
 
 def prepare(row, weights, inputs):
     return prepare_jit(irc, OPS, row, weights, inputs)
+
+
+def prepare_undonated(row, weights, inputs):
+    return prepare_jit(irc, OPS, row, weights, inputs, donate_argnums=())
+
+
+def prepare_symbolic(row, weights, inputs):
+    """The batch is only known at the call."""
+    if "batch" not in row.sizes:
+        return None
+    axes = {f"inputs.{n}": int("steps" in row.sizes and x.ndim > 1) for n, x in enumerate(inputs)}
+    return prepare_jit(irc, OPS, row, weights, inputs, sizes=axes)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from irc.dialects import kernel
 from irc.ir import Region, Value
-from irc.ir.expr import Size, stride
-from irc.passes.graph.typical import typical_count
+from irc.ir.expr import Expr, Size, stride
+from irc.ir.ranges import proves
+from irc.passes.graph.typical import typical, typical_count
 from irc.passes.kernel.analysis import (
     Dependence,
     accessed_tensors,
@@ -24,6 +25,15 @@ from irc.target import CACHE_LINE, Target
 FEWEST_ROWS = 8
 """Sharing a loop is not worth leaving fewer rows than this to divide among threads."""
 _FEW_USES = 32
+_HEAVY_ROW = 1 << 23
+"""In scalar instructions: too much to leave to one thread if a call brings just that row."""
+
+
+def are_few(rows: Size, op: kernel.Generic) -> bool:
+    """Whether dividing the kernel into these rows could leave threads idle."""
+    expected = typical(rows, op)
+    is_open = isinstance(rows, Expr) and not proves(rows - FEWEST_ROWS)
+    return expected < FEWEST_ROWS or (is_open and work(op) > _HEAVY_ROW * expected)
 
 
 def widen_rows(op: kernel.Generic) -> None:
@@ -31,13 +41,13 @@ def widen_rows(op: kernel.Generic) -> None:
     if len(op.axes) < 2 or independent_axes(op) != op.axes:
         return
     _lead_with_batch(op)
-    while len(op.axes) > 1 and extent(op.axes[0]) < FEWEST_ROWS and _only_broadcasts(op):
+    while len(op.axes) > 1 and are_few(op.sizes[0], op) and _can_join(op):
         join_first_axes(op)
 
 
-def _only_broadcasts(op: kernel.Generic) -> bool:
-    """Whether all that keeps the first two axes apart is an operand, such as a mask, that stays the
-    same along the second."""
+def _can_join(op: kernel.Generic) -> bool:
+    """Whether the first two axes would be one but for a mask or the like, which neither vectors
+    nor a product's tiles would miss."""
     first, second = op.axes[:2]
 
     def moves_together(access: kernel.Access) -> bool:
@@ -45,9 +55,8 @@ def _only_broadcasts(op: kernel.Generic) -> bool:
         return step is not None and stride(access.address, first) == step * size_of(second)
 
     steps = [stride(load.address, second) for load in op.loads]
-    is_joined = all(
-        moves_together(x) for x in (*op.loads, *op.stores) if stride(x.address, second) != 0
-    )
+    inner = [x for x in op.loads if x.region is not op.body and stride(x.address, second) != 0]
+    is_joined = all(map(moves_together, [*inner, *op.stores]))
     return is_joined and any(steps) and 1 not in steps
 
 
@@ -60,7 +69,7 @@ def _lead_with_batch(op: kernel.Generic) -> None:
     batch = [axis for axis in op.axes if all(typical_stride(x.address, axis) for x in loads)]
     largest = max([*loads, *op.stores], key=lambda x: typical_count(accessed_tensors(x)[0]))
     order = sorted(op.axes, key=lambda axis: -(typical_stride(largest.address, axis) or 0))
-    has_rows = op.axes[0] in batch and extent(op.axes[0]) >= FEWEST_ROWS
+    has_rows = op.axes[0] in batch and not are_few(op.sizes[0], op)
     if batch and not has_rows and set(order[: len(batch)]) == set(batch):
         order = order[: len(batch)] + [axis for axis in op.axes if axis not in batch]
         reorder_axes(op, list(map(op.axes.index, order)))
@@ -113,6 +122,8 @@ class Division:
 
         def drawbacks(axis: Value) -> tuple[float, ...]:
             pieces = extent(axis) / (self.target.vector_bits // 16 if axis is op.axes[-1] else 2)
+            if isinstance(size_of(axis), Expr) and are_few(size_of(axis), op):
+                pieces = 1
             # What runs along the vectors is also packed, by every thread that reads it.
             shared = sum(
                 sizes[load] * (2 if op.axes[-1] in dependence[load] else 1)

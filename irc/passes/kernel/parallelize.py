@@ -11,7 +11,6 @@ from irc.dialects.constant import ConstantOp
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
 from irc.ir.expr import Size
 from irc.ir.ranges import common_factor
-from irc.passes.graph.typical import typical
 from irc.passes.kernel.analysis import (
     is_ahead,
     is_free,
@@ -22,7 +21,7 @@ from irc.passes.kernel.analysis import (
     work,
 )
 from irc.passes.kernel.axes import split_axis
-from irc.passes.kernel.division import FEWEST_ROWS, Division, widen_rows
+from irc.passes.kernel.division import Division, are_few, widen_rows
 from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import overwritten
 from irc.target import DEFAULT_TARGET, Target, target_named
@@ -98,7 +97,8 @@ class _Grouping:
     def meet_by_rows(self, first: Op, second: Op, tensor: Value) -> bool:
         """Whether each row of two kernels touches only its own share of `tensor`."""
         rows = self.rows.get(first, 0), self.rows.get(second, 0)
-        if not all(rows) or typical(common_factor(*rows), first) < FEWEST_ROWS:
+        pair = [op for op in (first, second) if isinstance(op, kernel.Generic)]
+        if not all(rows) or any(are_few(common_factor(*rows), op) for op in pair):
             return False
         inside = (each for op in (first, second) for each in op.walk())
         accesses = [x for x in inside if isinstance(x, kernel.Access) and tensor in x.operands]
@@ -145,7 +145,7 @@ class _Grouping:
             assert isinstance(op, kernel.Generic)
             shared = common_factor(groups[-1].rows, self.rows[op])
             if groups[-1].kernels and (
-                typical(shared, op) < FEWEST_ROWS or len(groups[-1].kernels) >= MAX_KERNELS
+                are_few(shared, op) or len(groups[-1].kernels) >= MAX_KERNELS
             ):
                 groups.append(_Group())
             groups[-1].kernels.append(op)
