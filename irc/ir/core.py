@@ -186,6 +186,9 @@ class Op:
     attribute_fields: ClassVar[dict[str, Attribute[Any]]] = {}
     region_fields: ClassVar[list[Body]] = []
 
+    _indices: tuple[IndexMap, tuple[Value, ...], tuple[Size, ...]] | None = None
+    """`indices`, and what it was worked out from."""
+
     def __init_subclass__(cls, name: str | None = None) -> None:
         members = {key: item for base in cls.__mro__[::-1] for key, item in vars(base).items()}
         fields = [member for member in members.values() if isinstance(member, Field)]
@@ -285,6 +288,8 @@ class Op:
             attributes["index"], variables = IndexMap.over_leaves(*at)
             operands = (*operands, *variables)
         op = builder.insert(cls(operands, attributes, regions, types or ()))
+        if at is not None:
+            op._indices = attributes["index"], op.operands, tuple(at)
         if types is None:
             try:
                 op.results = [Value(type_, op) for type_ in op.checked_types()]
@@ -343,9 +348,13 @@ class Op:
     @property
     def indices(self) -> tuple[Size, ...]:
         """The expressions of the index map, over the operands themselves."""
-        variables = self.operands[len(self.declared_operands) :]
-        bound = {position: variable(value) for position, value in enumerate(variables)}
-        return tuple(substitute(each, bound) for each in self.attributes["index"].expressions)
+        index_map, known = self.attributes["index"], self._indices
+        if known is None or known[0] is not index_map or known[1] is not self.operands:
+            variables = self.operands[len(self.declared_operands) :]
+            bound = {position: variable(value) for position, value in enumerate(variables)}
+            expressions = tuple(substitute(each, bound) for each in index_map.expressions)
+            known = self._indices = index_map, self.operands, expressions
+        return known[2]
 
     def ancestors(self) -> Iterator[Op]:
         """The ops around this one, innermost first."""

@@ -10,7 +10,7 @@ import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -25,12 +25,27 @@ Ends: TypeAlias = "tuple[Size | float, Size | float]"
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Apply:
     """An atom that is not linear: `floordiv`, `mod`, `min`, `max`, or `mul` of other atoms."""
 
     function: str
     arguments: tuple[Size, ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.function, self.arguments))
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        return leaves(*self.arguments)
+
+    @cached_property
+    def is_fixed(self) -> bool:
+        return all(isinstance(leaf, str) for leaf in self.leaves)
 
     def bounds(self) -> Bounds:
         (low, high), *others = map(bounds, self.arguments)
@@ -88,9 +103,12 @@ class Expr:
         if not isinstance(other, Expr):
             if type(other) is not int and not isinstance(other, Integral):
                 return NotImplemented
+            if other == 1:
+                return self
             terms = {atom: factor * other for atom, factor in self.terms.items()}
             return Expr(terms, self.constant * other) if other else 0
-        total = self * other.constant + Expr(other.terms) * self.constant
+        total: Size = self * other.constant if other.constant else 0
+        total += Expr(other.terms) * self.constant if self.constant else 0
         for left, left_factor in self.terms.items():
             for right, right_factor in other.terms.items():
                 total += _product(factors(left) + factors(right)) * (left_factor * right_factor)
@@ -260,13 +278,22 @@ def atoms(size: Size) -> Iterator[Any]:
 
 def leaves(*sizes: Size) -> list[Leaf]:
     """The distinct leaves of `sizes`, in order of appearance."""
-    found = (atom for size in sizes for atom in atoms(size) if not isinstance(atom, Apply))
-    return list(dict.fromkeys(found))
+    found: dict[Leaf, None] = {}
+    for size in sizes:
+        for atom in size.terms if isinstance(size, Expr) else ():
+            if isinstance(atom, Apply):
+                found.update(dict.fromkeys(atom.leaves))
+            else:
+                found[atom] = None
+    return list(found)
 
 
 def is_fixed(size: Size) -> bool:
     """Whether it holds nothing but numbers and named sizes, and so stays the same during a call."""
-    return all(isinstance(atom, str | Apply) for atom in atoms(size))
+    terms = size.terms if isinstance(size, Expr) else ()
+    return all(
+        atom.is_fixed if isinstance(atom, Apply) else isinstance(atom, str) for atom in terms
+    )
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -299,11 +326,16 @@ def substitute(size: Size, replacements: Mapping[Leaf, Size]) -> Size:
     terms: dict[Hashable, int] = {}
     constant = size.constant
     for atom, factor in size.terms.items():
-        if isinstance(atom, Apply):
+        if isinstance(atom, Apply) and not (
+            atom.is_fixed and replacements.keys().isdisjoint(atom.leaves)
+        ):
             arguments = (substitute(each, replacements) for each in atom.arguments)
             new: Size = FUNCTIONS[atom.function](*arguments)
+        elif atom in replacements:
+            new = replacements[atom]
         else:
-            new = replacements[atom] if atom in replacements else variable(atom)
+            terms[atom] = terms.get(atom, 0) + factor
+            continue
         if isinstance(new, Expr):
             for each, scale in new.terms.items():
                 terms[each] = terms.get(each, 0) + scale * factor
@@ -317,7 +349,7 @@ def stride(size: Size, leaf: Leaf) -> Size | None:
         return 0
     step: Size = size.terms.get(leaf, 0)
     for atom, factor in size.terms.items():
-        if isinstance(atom, Apply) and leaf in leaves(*atom.arguments):
+        if isinstance(atom, Apply) and leaf in atom.leaves:
             others = _without(atom, [variable(leaf)])
             if others is None or not is_fixed(others):
                 return None

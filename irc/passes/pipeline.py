@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from irc.ir import Pass, Pipeline
+from irc.passes.graph.assume_sizes import AssumeSizes
 from irc.passes.graph.canonicalize import Canonicalize
 from irc.passes.graph.cse import Cse
 from irc.passes.graph.dce import Dce
@@ -38,7 +39,7 @@ class Compile(Pipeline, name="compile"):
     """Runs the whole pipeline. Its input may be at any level."""
 
     target: str = DEFAULT_TARGET
-    requires = (Prepare(), LowerToGraph())
+    requires = (AssumeSizes(), Prepare(), LowerToGraph())
 
     def passes(self) -> Sequence[Pass]:
         return [

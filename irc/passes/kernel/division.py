@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from irc.dialects import kernel
-from irc.ir import Region, Value
+from irc.ir import Op, Region, Value
 from irc.ir.expr import Expr, Size, stride
 from irc.ir.ranges import proves
 from irc.passes.graph.typical import typical, typical_count
@@ -36,13 +38,21 @@ def are_few(rows: Size, op: kernel.Generic) -> bool:
     return expected < FEWEST_ROWS or (is_open and work(op) > _HEAVY_ROW * expected)
 
 
-def widen_rows(op: kernel.Generic) -> None:
-    """Gives a kernel whose first axis is short enough rows to share a loop with its neighbours."""
-    if len(op.axes) < 2 or independent_axes(op) != op.axes:
-        return
-    _lead_with_batch(op)
-    while len(op.axes) > 1 and are_few(op.sizes[0], op) and _can_join(op):
-        join_first_axes(op)
+def widen_rows(kernels: Iterable[kernel.Generic]) -> None:
+    """Gives kernels whose first axis is short enough rows to share a loop with their neighbours."""
+    widened: set[Op | None] = set()
+    for op in kernels:
+        if len(op.axes) > 1 and independent_axes(op) == op.axes:
+            axes = op.axes
+            _lead_with_batch(op)
+            follows = isinstance(op.sizes[0], Expr) and any(
+                x.tensor.op in widened for x in op.loads
+            )
+            while len(op.axes) > 1 and (follows or are_few(op.sizes[0], op)) and _can_join(op):
+                join_first_axes(op)
+                follows = False
+            if len(op.axes) < len(axes):
+                widened.add(op)
 
 
 def _can_join(op: kernel.Generic) -> bool:
