@@ -21,6 +21,7 @@ from irc.ir.attributes import SymbolRef
 from irc.ir.diagnostics import plural
 from irc.ir.module import module_of
 from irc.passes.graph.call_graph import callees_first
+from irc.passes.graph.lower_stablehlo import lower_function
 from irc.passes.graph.specialize import Specializations
 from irc.runtime import Buffer
 
@@ -63,6 +64,7 @@ def call(trace: Trace, function: Function, arguments: Sequence[Any]) -> list[Arr
     ]
     for symbol in [*_variables_reached(function), *callees_first([function])]:
         trace.draft.adopt(symbol)
+    lower_function(trace.draft.module.lookup(trace.draft.imports[function], Function))
     return trace.emit(_specialized_call, arrays, callee=trace.draft.imports[function])
 
 

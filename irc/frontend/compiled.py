@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from irc.dialects.func import STATIC, Function
 from irc.frontend.compiled_code import Definition, ModuleSource, Specialization, isolate
 from irc.frontend.compiled_variables import Variables
 from irc.frontend.data_fitting import Parameters, fit
-from irc.frontend.scope import is_recording
+from irc.frontend.generated import MISS, try_first
+from irc.frontend.operators import Tensor
+from irc.frontend.scope import IDLE, SCOPE, is_recording
 from irc.frontend.size_history import Dimensions
 from irc.frontend.size_option import SizesOption, check_sizes_option
 from irc.frontend.variants import Policy
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from irc.passes.graph.batch_step import BatchStep
 
 __all__ = ["Compiled", "compile", "fit", "isolate", "weights"]
+
+_scope = SCOPE.get
 
 
 def compile(
@@ -111,6 +115,7 @@ class CompiledFunction:
         self.name, self.parameters = function.sym_name, self.definition.parameters
         self.variables = owner._variables
         self._policy: Policy[Specialization] = Policy(owner._sizes, owner._backend)
+        self._recent: list[Callable[[Sequence[Any]], Any]] = []
         ports = self.parameters.ports
         self._fixed = [at for at, port in enumerate(ports) if STATIC in port.attributes]
 
@@ -121,6 +126,11 @@ class CompiledFunction:
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         """One result comes bare, several as a tuple, and none as None."""
+        if not named and _scope() is IDLE:
+            for repeat in self._recent:
+                result = repeat(arguments)
+                if result is not MISS:
+                    return result
         results = self.results(*arguments, **named)
         return results[0] if len(results) == 1 else tuple(results) or None
 
@@ -138,13 +148,26 @@ class CompiledFunction:
             if needs_tracing(arrays):
                 return call_compiled(self, arrays)
         # Arrays that some code takes as they are need no checks.
+        given, arrays = arrays, [x.numpy() if isinstance(x, Tensor) else x for x in arrays]
         key, dimensions = self._signature(arrays)
         found = (family := self._policy.families.get(key)) and family.find(dimensions)
         if not found:
             arrays = [parameters.fit(position, x) for position, x in enumerate(arrays)]
             key, dimensions = self._signature(arrays)
             found = self._policy.family(key, lambda: self._source(arrays)).get(dimensions)
-        return found[0].call(arrays, found[1])
+        code, sizes = found
+        if not sizes and not self._fixed and code.has_run:
+            self._expect_again(code, given)
+        return code.call(arrays, sizes)
+
+    def _expect_again(self, code: Specialization, arguments: Sequence[Any]) -> None:
+        """Code that is called a second time gets a quicker way in."""
+        if (kinds := tuple(map(type, arguments))) not in code.repeats:
+            from irc.frontend.compiled_dispatch import generate_repeat
+
+            code.repeats[kinds] = generate_repeat(code, arguments)
+        if repeat := code.repeats[kinds]:
+            try_first(repeat, self._recent)
 
     def _signature(self, arrays: Sequence[Any]) -> tuple[Hashable, Dimensions]:
         """The key of the code's family, and all sizes end to end."""

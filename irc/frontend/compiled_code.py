@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from irc.dialects.func import FROZEN, TYPICAL, Function
 from irc.dialects.graph.variables import Variable
@@ -89,6 +90,10 @@ class ModuleSource:
         return module, isolate(module, name, types)
 
 
+def _readable(array: Array) -> Buffer:
+    return Buffer(array) if array.flags.carray else Buffer.of(array)
+
+
 class Specialization:
     """`module`, compiled. `needs` has an error for each variable that must have a value."""
 
@@ -103,7 +108,7 @@ class Specialization:
                 raise source.parameters.error(f"@{port.variable} is not declared as {port.type}")
         overwritten = {port.tied for port in outputs}
         self.inputs: list[str | Callable[[Array], Buffer]] = [
-            port.variable or (Buffer.copy_of if position in overwritten else Buffer.of)
+            port.variable or (Buffer.copy_of if position in overwritten else _readable)
             for position, port in enumerate(inputs)
         ]
         self.outputs = [
@@ -123,8 +128,14 @@ class Specialization:
         for port in inputs:
             if FROZEN in port.attributes and port.variable in self.variables.assigned:
                 raise source.parameters.error(f"@{port.variable} is assigned, so not '{FROZEN}'")
-        self._version = -1
-        """That of the variables when the executable was last prepared."""
+        self.prepared = [-1]
+        """The variables' version at the last `prepare`, in a cell that the `repeats` share."""
+        self.repeats: dict[tuple[type, ...], Any] = {}
+        """The generated calls, by the classes of the arguments."""
+
+    @property
+    def has_run(self) -> bool:
+        return self.prepared[0] >= 0
 
     def call(self, arrays: Sequence[Array], sizes: Sequence[int] = ()) -> list[Array]:
         variables = self.variables
@@ -135,10 +146,10 @@ class Specialization:
                 variables.unset -= self.assigned
         else:
             while True:
-                if self._version != variables.version:
+                if self.prepared[0] != variables.version:
                     with variables.lock:
                         self._prepared_buffers(arrays, sizes)
-                version, buffers = self._version, self._buffers(arrays, sizes)
+                version, buffers = self.prepared[0], self._buffers(arrays, sizes)
                 self.executable.run(buffers, sizes)
                 # A call that new weights overtook may have mixed them with the old ones.
                 if version == variables.version:
@@ -172,8 +183,8 @@ class Specialization:
 
     def _prepared_buffers(self, arrays: Sequence[Array], sizes: Sequence[int]) -> list[Buffer]:
         """`_buffers`, once the executable has caught up with the variables. It needs the lock."""
-        if self._version != self.variables.version:
+        if self.prepared[0] != self.variables.version:
             self.variables.make_writable(self.assigned)
             self.executable.prepare(self._buffers(arrays, sizes))
-            self._version = self.variables.version
+            self.prepared[0] = self.variables.version
         return self._buffers(arrays, sizes)

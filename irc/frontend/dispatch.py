@@ -27,16 +27,14 @@ import numpy as np
 
 from irc.frontend.array import Array, array_type
 from irc.frontend.conversion import EXACT_TYPES
-from irc.frontend.locations import GENERATED_FILE, fail
+from irc.frontend.generated import CallWriter
+from irc.frontend.locations import fail
 from irc.frontend.pytree import NoneType, Static, Tree
 from irc.frontend.staging import Variant
 from irc.frontend.variable import Variable
 from irc.ir.expr import as_function
 from irc.ir.types import TensorType
 from irc.runtime.buffers import Buffer, result_buffers
-
-MISS = object()
-"""What a call gives, having done nothing, for arguments of another signature."""
 
 Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 Find = Callable[[tuple[int, ...]], Any]
@@ -73,35 +71,19 @@ def generate_call(
         writer.add(f"found = {writer.constant(find)}(({''.join(f'{x}, ' for x in dimensions)}))")
         writer.miss_if(f"not found or found[0].executable is not {writer.constant(executable)}")
     writer.run(variant, results, leaves, donated)
-    return writer.finish()
+    call: Call = writer.finish()
+    return call
 
 
-class _Writer:
+class _Writer(CallWriter):
     """Leaf `k` is `xk`, the buffer of port `k` is `bk`, and result `k` is `rk`."""
 
     def __init__(self) -> None:
-        self.lines = ["def call(arguments, keywords):"]
-        self.indent = 1
+        super().__init__(
+            "arguments, keywords", Array=Array, Buffer=Buffer, Static=Static, Variable=Variable,
+            new=object.__new__, number_buffer=number_buffer,
+        )  # fmt: skip
         self.node_numbers = count()
-        self.globals: dict[str, Any] = {
-            "MISS": MISS, "Array": Array, "Buffer": Buffer, "Static": Static, "Variable": Variable,
-            "new": object.__new__, "number_buffer": number_buffer,
-        }  # fmt: skip
-
-    def add(self, line: str) -> None:
-        self.lines.append("    " * self.indent + line)
-
-    def miss_if(self, condition: str) -> None:
-        self.add(f"if {condition}: return MISS")
-
-    def constant(self, value: Any) -> str:
-        self.globals[name := f"c{len(self.globals)}"] = value
-        return name
-
-    def finish(self) -> Call:
-        exec(compile("\n".join(self.lines), GENERATED_FILE, "exec"), self.globals)
-        call: Call = self.globals.pop("call")
-        return call
 
     def unpack(self, tree: Tree, node: str, first: int, is_checked: bool = False) -> None:
         """Names the leaves below `node`, counting from `first`."""

@@ -11,6 +11,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -30,6 +31,9 @@ _MOST_FAILURES = 8
 _MOST_FIXINGS = 2
 _MOST_GROWTH = 16
 """How many times its typical work a call may have before it earns code tuned for that."""
+
+_Guard = Callable[[Dimensions], Dimensions | None]
+"""The sizes to run symbolic code with, if it serves a call."""
 
 
 class Runnable(Protocol):
@@ -80,26 +84,24 @@ class Policy(Generic[Code]):
         return found
 
 
-class _Guard:
-    """Tells whether symbolic code serves a call."""
+def _guard(executable: Executable, pattern: Pattern, most_work: int | None) -> _Guard:
+    names = executable.sizes
+    places = [pattern.index(variable(name)) for name in names]
+    gaps = [*(variable(name) - 1 for name in names), *executable.assumed, 0]
+    if most_work:
+        gaps.append(most_work - product(map(variable, names)))
+    expected, conditions = as_function(pattern, names), as_function(gaps, names)
 
-    def __init__(self, executable: Executable, count: int, most_work: int | None) -> None:
-        ports = [port for port in executable.inputs if not port.variable][:count]
-        self.pattern = [size for port in ports for size in port.type.shape]
-        names = executable.sizes
-        self.places = [self.pattern.index(variable(name)) for name in names]
-        gaps = [*(variable(name) - 1 for name in names), *executable.assumed, 0]
-        if most_work:
-            gaps.append(most_work - product(map(variable, names)))
-        self.dimensions, self.gaps = as_function(self.pattern, names), as_function(gaps, names)
-
-    def sizes_for(self, dimensions: Dimensions) -> Dimensions | None:
-        sizes = tuple([dimensions[place] for place in self.places])
+    @lru_cache(maxsize=16)
+    def sizes_for(dimensions: Dimensions) -> Dimensions | None:
+        sizes = tuple([dimensions[place] for place in places])
         try:
-            is_served = self.dimensions(*sizes) == dimensions and min(self.gaps(*sizes)) >= 0
+            is_served = expected(*sizes) == dimensions and min(conditions(*sizes)) >= 0
         except ZeroDivisionError:
             return None
         return sizes if is_served else None
+
+    return sizes_for
 
 
 class Variants(Locking, Generic[Code]):
@@ -133,7 +135,7 @@ class Variants(Locking, Generic[Code]):
         if found := self.static.get(dimensions):
             return found
         for code, guard in self.symbolic:
-            if (sizes := guard.sizes_for(dimensions)) is not None:
+            if (sizes := guard(dimensions)) is not None:
                 return code, sizes
         return None
 
@@ -181,9 +183,10 @@ class Variants(Locking, Generic[Code]):
         self.counts["compile_count"] += 1
         work = math.prod(typical[name] for name in code.executable.sizes)
         most_work = None if self.asked else work * _MOST_GROWTH
-        guard = _Guard(code.executable, len(self.source.arguments), most_work)
-        self.symbolic.append((code, guard))
-        fixed = (at for at, size in enumerate(guard.pattern) if isinstance(size, int))
+        ports = (port for port in code.executable.inputs if not port.variable)
+        taken = tuple(size for port in ports for size in port.type.shape)[: len(pattern)]
+        self.symbolic.append((code, _guard(code.executable, taken, most_work)))
+        fixed = (at for at, size in enumerate(taken) if isinstance(size, int))
         self.fixings.update(at for at in fixed if not isinstance(pattern[at], int))
 
     def _specialize(self, dimensions: Dimensions) -> tuple[Code, Dimensions]:

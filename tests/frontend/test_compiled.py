@@ -134,3 +134,15 @@ def test_dropping_the_module_frees_its_variables():
 def test_misuse_is_named(misuse, message):
     with pytest.raises(irc.Error, match=message):
         misuse(irc.compile(irc.parse(TEXT), "interpreter"))
+
+
+def test_repeat_calls_take_any_layout_and_leave_earlier_results_alone():
+    text = "func.func @main(%x: tensor<2x2xf32>) {\n %y = graph.add %x, 1.0\n return %y\n}"
+    main, x = irc.compile(irc.parse(text)).main, np.arange(4, dtype=np.float32).reshape(2, 2)
+    given = [x, x, x + 1, x.T, x[::-1], x.astype(">f4"), x.astype(np.int32), x.tolist(), x + 2]
+    given += [irc.asarray(x), irc.asarray(x + 3), irc.asarray(x).T, irc.asarray(x, irc.int32)]
+    results = [main(each) for each in given]
+    for each, result in zip(given, results, strict=True):
+        np.testing.assert_array_equal(result, np.asarray(each) + 1)
+    with pytest.raises(irc.Error, match="is given tensor<4xf32>"):
+        main(x.reshape(4))

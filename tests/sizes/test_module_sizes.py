@@ -129,9 +129,10 @@ def test_a_static_parameter_is_compiled_in(backend):
     assert main.compile_count == 2
 
 
-def test_frozen_weights_are_never_stale_or_mixed():
+@pytest.mark.parametrize("sizes", ["static", "symbolic"])
+def test_frozen_weights_are_never_stale_or_mixed(sizes):
     text = LAYER.replace("  return %y", "  %s = graph.sum %w\n  return %y, %s")
-    compiled = irc.compile(irc.parse(text), weights={"w": np.zeros((64, 32))}, sizes="symbolic")
+    compiled = irc.compile(irc.parse(text), weights={"w": np.zeros((64, 32))}, sizes=sizes)
     x, is_over = np.ones((4, 9, 64), np.float32), threading.Event()
 
     def serve():

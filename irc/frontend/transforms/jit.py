@@ -10,7 +10,8 @@ import numpy as np
 
 from irc.frontend.array import Array, array_type
 from irc.frontend.conversion import EXACT_TYPES, TracedNumber, as_array, is_number, number_as
-from irc.frontend.dispatch import MISS, Call, generate_call
+from irc.frontend.dispatch import Call, generate_call
+from irc.frontend.generated import MISS, try_first
 from irc.frontend.locations import fail, located
 from irc.frontend.operators import Tensor
 from irc.frontend.program import cached
@@ -36,7 +37,6 @@ from irc.ir.types import TensorType
 from irc.runtime import BACKENDS
 
 _MOST_SIGNATURES = 256
-_MOST_RECENT = 4
 
 
 def jit(
@@ -132,7 +132,7 @@ class _Cache:
             donated = self._donated_leaves(tree, leaves)
             call = generate_call(code.variant, code.staged.tree, tree, leaves, donated, family.find)
             code.calls[kinds] = call
-        self.recent[:] = [call, *(each for each in self.recent if each is not call)][:_MOST_RECENT]
+        try_first(call, self.recent)
         return call(*tree.build(leaves))
 
     def _marked(self, value: Any, places: set[Any]) -> Any:
