@@ -24,7 +24,7 @@ class Prepared(base.BackendRep):
         self._outputs = base.namedtupledict("Outputs", [each.name for each in model.graph.output])
         copy = onnx.ModelProto()
         copy.CopyFrom(model)
-        self._main = compile(import_model(copy), backend).main
+        self._main = compile(import_model(copy), backend)["main"]
 
     def run(self, inputs: Any, **options: Any) -> tuple[Any, ...]:
         """`inputs` is a list of arrays, a dictionary of them, or just one."""

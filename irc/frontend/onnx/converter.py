@@ -23,7 +23,7 @@ from irc.passes.graph.regions import recording
 
 _MOST_FOLDED = 256
 _DEEPEST_FUNCTION = 32
-_MISUSE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)
+MISUSE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)
 """What a conversion may raise when a node breaks its op's specification."""
 
 
@@ -111,7 +111,7 @@ class Converter:
         with recording() as built:
             try:
                 results = self._results(node, inputs, scope)
-            except _MISUSE as error:
+            except MISUSE as error:
                 raise Error(f"this is not a valid {node.op_type}: {error}") from error
         if any(node.output[len(results) :]):
             raise Error(f"it has {len(node.output)} outputs, but gives {len(results)}")

@@ -14,8 +14,7 @@ from irc.ir.types import Array
 
 class Graph(Deferred, name="onnx.graph"):
     """`model`, in protobuf's text form and without weights, applied to its inputs and then its
-    weights. It is converted once their sizes, and the operands at the positions `static`, are known.
-    """
+    weights. It is converted once their sizes are known, and so are the operands at `static`."""
 
     arguments = Operands()
     model = Attribute(STRING)
@@ -26,7 +25,7 @@ class Graph(Deferred, name="onnx.graph"):
     def text_of(model: proto.ModelProto) -> str:
         from google.protobuf import text_format
 
-        return str(text_format.MessageToString(model, as_one_line=True))
+        return text_format.MessageToString(model, as_one_line=True)
 
     def resolved(self) -> list[Value] | None:
         if not all(each.shaped.is_static for each in self.operands):
@@ -39,10 +38,8 @@ class Graph(Deferred, name="onnx.graph"):
 
     def _message(self) -> proto.ModelProto:
         model = _parsed(self.model)
-        if (len(model.graph.input), len(model.graph.output)) != (
-            len(self.operands),
-            len(self.results),
-        ):
+        graph = model.graph
+        if len(graph.input) != len(self.operands) or len(graph.output) != len(self.results):
             self.fail("needs an operand for each input of its model, and a result for each output")
         return model
 

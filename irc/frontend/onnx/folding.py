@@ -31,7 +31,7 @@ class Undetermined(Error):
 
 
 class Learned(Exception):
-    """A size has turned out to be simpler than the ops so far say, so the conversion starts anew."""
+    """A size has turned out to be simpler than the ops so far say, so conversion starts anew."""
 
 
 def concrete(size: Size) -> int:

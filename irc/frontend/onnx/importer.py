@@ -10,7 +10,7 @@ from irc.dialects.constant import constant
 from irc.dialects.func import STATIC, Function
 from irc.dialects.graph.variables import Read, Variable
 from irc.frontend.onnx import analysis
-from irc.frontend.onnx.converter import Converter
+from irc.frontend.onnx.converter import MISUSE, Converter
 from irc.frontend.onnx.deferred import Graph
 from irc.frontend.onnx.folding import Undetermined
 from irc.frontend.onnx.messages import CODES, array_of, element_type, nested_nodes, proto, subgraphs
@@ -39,11 +39,15 @@ def import_model(
         if cut:
             analysis.cut(model.graph, cut)
         used = analysis.prune(model.graph)
+        if not all(isinstance(name, str) for name in (*used, *(x.name for x in model.graph.input))):
+            raise Error("the model is damaged: it has a name that is not text")
         analysis.check_supported(model, place.file)
         return _module(model, _take_tensors(model, used, path), place)
     except Error as error:
         error.location = error.location or place
         raise
+    except MISUSE as error:
+        raise Error(f"the model is damaged: {error}", place) from error
 
 
 def _take_tensors(

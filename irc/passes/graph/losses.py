@@ -55,7 +55,7 @@ def _predicted(loss: Function, model: Function) -> Value:
         rows = [reshape(each, (1, *each.shape)) for each in body.arguments]
         output = Call.create(*rows, callee=callee).results[0]
         Yield.create(reshape(output, output.shape[1:]))
-    return scan.add_result(*scan.checked_types())
+    return scan.add_result(scan.checked_types()[0])
 
 
 def _logits(output: Value, model: Function) -> Value:

@@ -16,7 +16,7 @@ from irc.frontend.onnx.ops.building import axis_in, emit, item, move_axis, part,
 from irc.frontend.onnx.ops.shapes import split
 from irc.frontend.onnx.table import Ints, Node, Sizes, converts
 from irc.ir import Error, Region, Value, builder
-from irc.ir.expr import Size, maximum
+from irc.ir.expr import maximum
 from irc.ir.types import Type, i1, i64
 
 _MOST_UNROLLED = 1024
@@ -104,7 +104,7 @@ def _rolled(
 
     types = [scalar_tensor(i64), scalar_tensor(i1), *_types(carries)]
     body = region_of(types, counted)
-    length: Size | None = limit and _number(limit, node)
+    length = _number(limit, node) if limit else None
     is_counted = length is not None and _number(flag, node) and _number(body.yielded[1], node)
     if _types(body.yielded[: len(types) if is_counted else None]) != types:
         _discard(body)

@@ -72,7 +72,7 @@ def _mod(a: Value, b: Value, *, fmod: int = 0) -> Value:
 @converts("Pow")
 def _pow(x: Value, y: Value, *, node: Node) -> Value:
     known = node.known(y) if y.shaped.count == 1 and y.rank <= x.rank else None
-    exponent = None if known is None else known.item()
+    exponent = 0 if known is None else known.item()
     if exponent in range(1, _MOST_FACTORS + 1):
         return astype(power(widened(x), int(exponent)), x.element)
     if x.element is y.element:

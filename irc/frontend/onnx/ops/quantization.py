@@ -79,7 +79,7 @@ def _dequantize(
 
 def _offset(zero: Value | None, node: Node) -> Value | None:
     """The zero point in i32, unless it is surely 0."""
-    known = zero and node.known(zero)
+    known = node.known(zero) if zero else None
     return None if zero is None or (known is not None and not known.any()) else astype(zero, i32)
 
 

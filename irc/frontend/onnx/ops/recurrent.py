@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -45,7 +45,7 @@ class _Cell:
     weights: Value
     bias: Value | None
     peepholes: Value | None
-    activations: list[Callable[[Value], Value]]
+    activations: Sequence[Callable[[Value], Value]]
     clip: float | None
     is_variant: bool
     """GRU's `linear_before_reset`, or LSTM's `input_forget`."""
@@ -142,7 +142,7 @@ def _run(
     lengths: Value | None,
     reverse: bool,
 ) -> list[Value]:
-    """Every hidden state, and the last states. Beyond its length a row stands still, and gives 0."""
+    """Every hidden state, and the last states. Past its length a row stands still and gives 0."""
 
     def step(*arguments: Value) -> list[Value]:
         old, (x, *time) = arguments[: len(states)], arguments[len(states) :]

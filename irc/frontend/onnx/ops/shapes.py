@@ -224,11 +224,12 @@ def _pad(
     chosen = axes_in(x.rank, axes)
     amounts = list(zip(pads[: len(chosen)], pads[len(chosen) :], strict=True))
     crops = [(minimum(before, 0), minimum(after, 0)) for before, after in amounts]
-    x = pad_or_crop(x, chosen, crops, 0)
     added = {a: (maximum(b, 0), maximum(e, 0)) for a, (b, e) in zip(chosen, amounts, strict=True)}
     if mode == "constant":
         low, high = zip(*(added.get(axis, (0, 0)) for axis in range(x.rank)), strict=True)
-        return Pad.emit(x, scalar(value, x.element), low=low, high=high)
+        padded = Pad.emit(x, scalar(value, x.element), low=low, high=high)
+        return pad_or_crop(padded, chosen, crops, 0)
+    x = pad_or_crop(x, chosen, crops, 0)
     source = choice({"edge": _edge, "wrap": _wrapped, "reflect": _reflected}, mode, "mode")
     for axis, (before, after) in added.items():
         if (before, after) != (0, 0):

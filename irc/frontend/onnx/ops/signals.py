@@ -20,13 +20,13 @@ def _transformed(x: Value, length: int, inverse: int, onesided: int) -> Value:
     """Along the last axis but one, which is cut or filled with zeros to suit `length`."""
     if length > _LONGEST:
         raise Error(f"a transform may have {_LONGEST} points at most, not {length}")
-    count = min(concrete(x.shape[-2]), length // 2 + 1 if inverse and onesided else length)
-    transforms = (np.fft.fft, np.fft.rfft), (np.fft.ifft, np.fft.irfft)
+    if inverse and not onesided:
+        raise Error("only the one-sided inverse transform is supported")
+    count = min(concrete(x.shape[-2]), length // 2 + 1 if inverse else length)
     units = np.eye(count)[:, None] * [[1], [1j]] if x.shape[-1] == 2 else np.eye(count)[:, None]
-    is_real = onesided and not inverse
-    images = transforms[bool(inverse)][0 if is_real else bool(onesided)](units, length)
-    images = images[..., : length // 2 + 1] if is_real else images
-    parts = [images] if inverse and onesided else [images.real, images.imag]
+    images = np.fft.irfft(units, length) if inverse else np.fft.fft(units, length)
+    images = images[..., : length // 2 + 1] if onesided and not inverse else images
+    parts = [images] if inverse else [images.real, images.imag]
     # A sum of n terms loses more than the log n steps of a fast transform would.
     matrix, wide = np.stack(parts, -1), astype(part(x, x.rank - 2, 0, count), f64)
     rows = reshape(wide, (*x.shape[:-2], count * x.shape[-1]))

@@ -184,6 +184,9 @@ def _average_pool(
     windowing = _rounded_up(written, space, ceil_mode)
     if _is_plain(windowing) and (windowing == written or not count_include_pad):
         return _pooled("nn.avg_pool2d", last, windowing, count_padding=bool(count_include_pad))
+    if count_include_pad and windowing != written and set(windowing.dilations) != {1}:
+        # ONNX's reference counts the part of such a window that sticks out, and runtimes do not.
+        raise Error("dilations with both ceil_mode and count_include_pad have no agreed meaning")
     total = reduce_windows(widened(last), "add", windowing)
     # The room that rounding up adds is never counted.
     counted = full(TensorType((1, *space, 1), total.element), 1)
