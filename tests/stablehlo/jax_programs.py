@@ -94,6 +94,35 @@ SPECIAL = np.array([0.0, -0.0, 0.5, -1.5, 2.5, 0.49999997, np.inf, -np.inf, np.n
 MASK = rng.random((11, 13)) < 0.5
 IMAGES = normal(2, 7, 6, 4)
 
+
+def batch_loss(x, w, labels):
+    pooled = pool(-np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "SAME")(jax.nn.relu(x))
+    logits = pooled.reshape(x.shape[0], -1) @ w
+    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1).mean()
+
+
+def batch_shapes(x, i):
+    rows = x.shape[0]
+    halves = x[: rows // 2].sum(0), jnp.pad(x, [(rows, 1), (0, 0)]), x.reshape(-1)[::2]
+    return (
+        *halves,
+        x * jnp.arange(rows)[:, None],
+        lax.dynamic_slice(x, (0, i), (rows, 2)),
+        x[:, [1]],
+    )
+
+
+SYMBOLIC = {
+    "loss": (
+        jax.value_and_grad(batch_loss, (0, 1)),
+        ["b, ...", None, "b"],
+        lambda b: (normal(b, 3, 4, 2), normal(8, 5), integers(0, 5, b)),
+    ),
+    "shapes": (batch_shapes, ["b, 4", None], lambda b: (normal(b, 4), np.int32(1))),
+    "scan": (recurrent, [None, "5, b, 4"], lambda b: (normal(4, 4), normal(5, b, 4))),
+}
+"""Functions, their symbolic shapes, and their arguments for a size of `b`."""
+
 PROGRAMS = {
     "cond": (lambda x, y: (branch(x, y), branch(-x, y)), normal(3), normal(3)),
     "cond_gradient": (gradients(branch, 2), normal(3), normal(3)),

@@ -7,6 +7,7 @@ graph ops. `--lower-stablehlo` applies that.
 from irc.dialects.stablehlo import (
     control,
     custom_calls,
+    dynamic,
     elementwise,
     indexing,
     normalization,
@@ -19,6 +20,7 @@ from irc.dialects.stablehlo import (
 __all__ = [
     "control",
     "custom_calls",
+    "dynamic",
     "elementwise",
     "indexing",
     "normalization",

@@ -14,17 +14,17 @@ from irc.ir import OPS, Error, Op, Region, Value
 from irc.ir.declaration import ANY, INT, optional
 from irc.ir.printer import Printer
 from irc.ir.syntax import OpSyntax, blame
-from irc.ir.types import FunctionType, Type, compatible
+from irc.ir.types import FunctionType, Type, compatible, refine
 from irc.ir.verifier import format_types
 
-# Every pretty form is a name, loose parts, attributes, types, and perhaps regions. The two ops that
-# are left out fit irc's own short form.
-_GRAMMAR = rf"""/(stablehlo|chlo|sdy)\.(?!return\b|constant\b|mesh\b)\w+/ hlo_parts [dictionary] \
-    ":" hlo_types [hlo_regions]
+# Every pretty form is a name, loose parts, attributes, types, and perhaps regions. The ops that are
+# left out have forms of their own.
+_GRAMMAR = rf"""/(stablehlo|chlo|sdy)\.(?!(return|constant|mesh|manual_computation)\b)\w+/ \
+    hlo_parts [dictionary] ":" hlo_types [hlo_regions]
 hlo_parts: (VALUE | NAME | STRING | SYMBOL | HLO_BOUND | HLO_SETTING | HLO_GROUP | _HLO_MARK)*
 hlo_types: types ["->" result_types] | function_type
-hlo_regions: ["attributes" dictionary] "cond" region "do" region
-    | "reducer" ("(" arguments ")")+ region
+hlo_regions: ["attributes" dictionary] "cond" region "do" region -> hlo_loop
+    | "reducer" ("(" arguments ")")+ region -> hlo_reducer
 HLO_SETTING.3: /{SETTING}/
 HLO_GROUP: /\[[^\[\]]*\]|<[^<>]*>/
 HLO_BOUND.3: /%[\w$.]+\s*=/
@@ -54,7 +54,8 @@ class Pretty:
     settings: dict[str, str] = field(default_factory=dict)
     bound: list[Token] = field(default_factory=list)
     """The names in `%name = %operand`."""
-    regions: list[Any] = field(default_factory=list)
+    regions: dict[str, list[Any]] = field(default_factory=dict)
+    """What follows the types, by the name of its rule."""
 
 
 class StableHlo(Op):
@@ -91,7 +92,7 @@ class StableHlo(Op):
         types = [value.type for value in values]
         if len(types) != len(wanted) or not all(map(compatible, types, wanted)):
             self.fail(f"gives {format_types(types)}, not {format_types(wanted)}")
-        return list(map(cast, values, wanted))
+        return list(map(cast, values, map(refine, types, wanted)))
 
     def take_regions(self) -> list[Region]:
         regions, self.regions = self.regions, []
@@ -101,7 +102,7 @@ class StableHlo(Op):
     def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
         parts, attributes, signature, regions = children
         syntax.name, syntax.attributes = str(syntax.token), attributes or {}
-        pretty = Pretty(regions=regions.children if regions else [])
+        pretty = Pretty(regions={regions.data: regions.children} if regions else {})
         for part in parts.children:
             if part.type == "VALUE":
                 syntax.operands.append(part)

@@ -21,7 +21,7 @@ from irc.ir.types import Type, ui32
 class Return(func.Return, StableHlo, name="stablehlo.return"):
     """Ends a region, or a function that stands for one."""
 
-    short_name = None
+    short_name = ""
 
     def verify(self) -> None:
         if isinstance(self.region.op, func.Function):
@@ -82,8 +82,8 @@ class While(StableHlo, name="stablehlo.while"):
 
     @classmethod
     def read(cls, syntax: OpSyntax, pretty: Pretty) -> None:
-        if len(pretty.regions) == 3:
-            attributes, *syntax.regions = pretty.regions
+        if loop := pretty.regions.get("hlo_loop"):
+            attributes, *syntax.regions = loop
             syntax.attributes |= attributes or {}
         for region in syntax.regions:
             region.arguments = [ArgumentSyntax(name) for name in pretty.bound]
@@ -97,10 +97,10 @@ class Composite(control.Call, StableHlo, name="stablehlo.composite"):
 
     decomposition = Attribute(SYMBOL)
     hints = ("name", "composite_attributes", "version")
-    short_name = other_name = None
+    short_name = other_name = ""
 
     @property
-    def callee(self) -> str:  # type: ignore[override]
+    def callee(self) -> str:
         return self.decomposition
 
     @callee.setter

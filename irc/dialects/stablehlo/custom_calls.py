@@ -30,6 +30,7 @@ class CustomCall(StableHlo, name="stablehlo.custom_call"):
         "api_version",
         "backend_config",
         "called_computations",
+        "error_message",
         "has_side_effect",
         "operand_layouts",
         "output_operand_aliases",
@@ -68,6 +69,12 @@ def _check(op: CustomCall, is_exact: bool) -> list[Value]:
     return []
 
 
+def _assert_shapes(op: CustomCall) -> list[Value]:
+    what = "the arguments' shapes break what the export assumed: the count of failures"
+    CheckRange.create(astype(~op.operands[0], i64), high=1, what=what)
+    return []
+
+
 def _approximate_top_k(op: CustomCall) -> list[Value]:
     """The exact answer is a valid approximation. The search starts from the worst value, which
     tells whether it is for the largest or the smallest."""
@@ -84,6 +91,7 @@ _TARGETS: dict[str, Callable[[CustomCall], Sequence[Value]]] = {
     "mhlo.erf": lambda op: [functions.erf(*op.operands)],
     "mhlo.tan": lambda op: [functions.tan(*op.operands)],
     "mhlo.topk": lambda op: top_k(op.operands[0], op.results[0].shape[-1]),
+    "shape_assertion": _assert_shapes,
     "ApproxTopK": _approximate_top_k,
     **dict.fromkeys(
         ("Sharding", "LayoutConstraint", "annotate_device_placement"), lambda op: op.operands

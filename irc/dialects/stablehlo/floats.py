@@ -52,7 +52,7 @@ def next_after(x: Value, goal: Value) -> Value:
 
 def reduce_precision(x: Value, exponent_bits: int, mantissa_bits: int) -> Value:
     """Rounds to even, then overflows to infinity, or underflows to zero with no subnormals."""
-    own, bits = ml_dtypes.finfo(x.element.dtype), _bits(abs(x))
+    own, bits = ml_dtypes.finfo(x.element.dtype), _bits(abs(x))  # type: ignore[no-untyped-call]
     if (dropped := own.nmant - mantissa_bits) > 0:
         bits = (bits + ((bits >> dropped) & 1) + (2 ** (dropped - 1) - 1)) & -(2**dropped)
     size = bitcast(bits, x.element)

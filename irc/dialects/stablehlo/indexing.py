@@ -11,7 +11,15 @@ from irc.dialects.elementwise import astype, broadcast_shapes
 from irc.dialects.functions import equal, maximum, minimum, where
 from irc.dialects.graph import indexing
 from irc.dialects.graph.precision import index_type
-from irc.dialects.graph.shape import Broadcast, Iota, Slice, broadcast_to, reshape, transpose
+from irc.dialects.graph.shape import (
+    Broadcast,
+    Iota,
+    Slice,
+    broadcast_to,
+    reshape,
+    size_value,
+    transpose,
+)
 from irc.dialects.stablehlo.attributes import Axes, axis_lists, integer_list
 from irc.dialects.stablehlo.base import StableHlo, others
 from irc.dialects.stablehlo.regions import combiner, promoted
@@ -98,7 +106,9 @@ class _Places:
         for axis in indexed:
             pick = self.start(axis)
             if clamps and axis in self.started_axes and sizes[axis] != 1:
-                pick = minimum(maximum(pick, 0), x.shaped.static_shape[axis] - int(sizes[axis]))
+                pick = minimum(
+                    maximum(pick, 0), size_value(x.shape[axis] - sizes[axis], pick.element)
+                )
             pick = reshape(pick, (*pick.shape, *(1 for _ in inner)))
             if axis in inner:
                 offsets = Iota.emit(shape=(sizes[axis],), dtype=pick.element)
@@ -111,7 +121,7 @@ class _Places:
         return x, indexed.start, picks, order
 
 
-class Gather(StableHlo, name="stablehlo.gather"):
+class Gathering(StableHlo):
     """A window that would stick out is moved inside."""
 
     x = Operand()
@@ -125,14 +135,20 @@ class Gather(StableHlo, name="stablehlo.gather"):
         "start_index_map",
         "index_vector_dim",
     )
-    slice_sizes = integer_list()
     hints = ("indices_are_sorted",)
 
-    def convert(self) -> Value:
+    def gather(self, sizes: Shape) -> Value:
         places = _Places(self.x, self.picks, *self.dimension_numbers)
-        x, axis, picks, order = places.spelled_out(self.slice_sizes, clamps=True)
+        x, axis, picks, order = places.spelled_out(sizes, clamps=True)
         picked = indexing.Gather.emit(x, *picks, axis=axis, out_of_range="clamp")
         return transpose(picked, [order.index(each) for each in range(len(order))])
+
+
+class Gather(Gathering, name="stablehlo.gather"):
+    slice_sizes = integer_list()
+
+    def convert(self) -> Value:
+        return self.gather(self.slice_sizes)
 
 
 class Scatter(StableHlo, name="stablehlo.scatter"):

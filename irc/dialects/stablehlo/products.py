@@ -44,7 +44,7 @@ class _Product(StableHlo):
         is_wider_float = own.is_float and own.bits > wanted.bits
         can_stay = own is self.rhs.element and own.is_float == wanted.is_float
         element = own if can_stay and (is_narrow_integer or is_wider_float) else wanted
-        lhs, rhs = (astype(x, i32 if element is i1 else element) for x in self.operands)
+        lhs, rhs = (astype(x, i32 if element is i1 else element) for x in (self.lhs, self.rhs))
         return astype(self.multiply(lhs, rhs), wanted)
 
     @classmethod
@@ -102,7 +102,7 @@ def _grouped(x: Value, groups: int) -> Value:
     return reshape(x, (*x.shape[:-1], groups, x.shape[-1] // groups)) if groups > 1 else x
 
 
-class Convolution(_Product, name="stablehlo.convolution"):
+class Convolving(_Product):
     """JAX also spells both gradients of a convolution with this op. They become the contractions
     that irc's own differentiation gives, which multiply no zeros and keep the images' layout."""
 
@@ -139,20 +139,19 @@ class Convolution(_Product, name="stablehlo.convolution"):
         return values or (1,) * len(self.space)
 
     @property
-    def amounts(self) -> list[tuple[Size, Size]]:
-        ends = self.padding or (0, 0) * len(self.space)
-        return list(zip(ends[::2], ends[1::2], strict=True))
+    def ends(self) -> tuple[Size, ...]:
+        return self.padding
 
     @property
-    def extents(self) -> list[Size]:
-        """The sizes of the result's axes of space, as written."""
-        return [self.result.shape[self.dimension_numbers[2].index(label)] for label in self.space]
+    def amounts(self) -> list[tuple[Size, Size]]:
+        ends = self.ends or (0, 0) * len(self.space)
+        return list(zip(ends[::2], ends[1::2], strict=True))
 
     def multiply(self, lhs: Value, rhs: Value) -> Value:
         (lhs_layout, rhs_layout, result_layout), space = self.dimension_numbers, self.space
         flipped = {rhs_layout.index(str(k)) for k, flag in enumerate(self.window_reversal) if flag}
-        if isinstance(rhs.op, shape.Reverse):
-            rhs, flipped = rhs.op.x, flipped ^ set(rhs.op.reversed_axes)
+        if isinstance(reverse := rhs.op, shape.Reverse):
+            rhs, flipped = reverse.x, flipped ^ set(reverse.reversed_axes)
         spatial = set(map(rhs_layout.index, space))
         is_spread = set(self.lhs_dilation) - {1} or flipped == spatial
         is_transposed = is_spread and not set(self.window_strides) - {1}
@@ -191,11 +190,13 @@ class Convolution(_Product, name="stablehlo.convolution"):
         place, offset = ascii_uppercase[:count], ascii_lowercase[:count]
         spec = f"n{place}{g}i,{offset}i{g}o->n{place}{g}o{offset}"
         terms = contract(spec, *(_grouped(widened(each), groups) for each in (x, filters)))
-        reaches = ((size - 1) * step for size, step in zip(sizes, dilations, strict=True))
+        reaches = [(size - 1) * step for size, step in zip(sizes, dilations, strict=True)]
         spans = zip(reaches, self.amounts, strict=True)
         cropped = tuple((reach - low, reach - high) for reach, (low, high) in spans)
         axes, strides = tuple(range(1, count + 1)), self.each(self.lhs_dilation)
-        whole = (x.shape[0], *self.extents, filters.shape[-1])
+        spread = zip(x.shape[1:-1], strides, reaches, cropped, strict=True)
+        extents = ((size - 1) * step + reach + 1 - sum(cuts) for size, step, reach, cuts in spread)
+        whole = (x.shape[0], *extents, filters.shape[-1])
         summed = Windowing(axes, sizes, strides, dilations, cropped).overlap_add(terms, whole)
         return reshape(summed, whole)
 
@@ -215,3 +216,6 @@ class Convolution(_Product, name="stablehlo.convolution"):
         spec = f"n{place}{g}i{offset},n{place}{g}o->{offset}i{g}o"
         y = contract(spec, windowing.windows(_grouped(x, groups), 0), _grouped(filters, groups))
         return reshape(y, (*y.shape[: count + 1], filters.shape[-1]))
+
+
+class Convolution(Convolving, name="stablehlo.convolution"): ...

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from irc.dialects.combining import build_scalar_region
 from irc.dialects.constant import constant
@@ -59,8 +60,8 @@ class Reduce(_Reducing, name="stablehlo.reduce"):
     def read(cls, syntax: OpSyntax, pretty: Pretty) -> None:
         super().read(syntax, pretty)
         syntax.operands = syntax.operands[::2] + syntax.operands[1::2]
-        if pretty.regions:
-            *pairs, body = pretty.regions
+        if reducer := pretty.regions.get("hlo_reducer"):
+            *pairs, body = reducer
             body.arguments = [each for side in zip(*pairs, strict=False) for each in side]
             syntax.regions = [body]
         elif len(pretty.words) == 3 and syntax.types:  # applies NAME across
@@ -88,7 +89,7 @@ class _Windowed(StableHlo):
         amounts = tuple(zip(ends[::2], ends[1::2], strict=True))
         columns = (self.window_dimensions, self.window_strides or ones, dilations or ones, amounts)
         rows = zip(range(rank), *columns, strict=True)
-        kept = [row for row in rows if row[1:3] != (1, 1) or row[4] != (0, 0)]
+        kept: list[Any] = [row for row in rows if row[1:3] != (1, 1) or row[4] != (0, 0)]
         return Windowing(*(tuple(row[column] for row in kept) for column in range(5)))
 
 
@@ -128,8 +129,8 @@ class ReduceWindow(_Reducing, _Windowed, name="stablehlo.reduce_window"):
 
 def _as_max_pool(x: Value, windowing: Windowing) -> Value | None:
     """The layer, whose gradient goes to the first of equal elements, as JAX's does."""
-    spans = zip(windowing.sizes, windowing.padding, strict=True)
-    is_inside = all(amount in range(int(size)) for size, ends in spans for amount in ends)
+    spans: Any = zip(windowing.sizes, windowing.padding, strict=True)
+    is_inside = all(0 <= amount < size for size, ends in spans for amount in ends)
     if x.rank != 4 or windowing.dilations != (1, 1) or not is_inside:
         return None
     batch, channels = others(4, windowing.axes)

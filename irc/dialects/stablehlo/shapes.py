@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from irc.dialects.constant import ConstantOp, TensorConstant, constant
 from irc.dialects.elementwise import astype
@@ -17,11 +18,20 @@ from irc.ir.declaration import INT, Attribute, Operand, Operands
 from irc.ir.expr import Size, maximum, minimum
 from irc.ir.literals import format_dense
 from irc.ir.printer import Printer
-from irc.ir.syntax import OpSyntax
-from irc.ir.types import Type, ui32
+from irc.ir.syntax import OpSyntax, SyntaxBuilder
+from irc.ir.types import Shape, Type, ui32
 
 
 class Constant(ConstantOp, StableHlo, name="stablehlo.constant"):
+    grammar = r'/(stablehlo|chlo)\.constant\b/ [dictionary] (DENSE | DIALECT_ATTRIBUTE) ":" type'
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        attributes, elements, type_ = children
+        rules = SyntaxBuilder()
+        read = rules.dense if elements.type == "DENSE" else rules.dialect_attribute
+        syntax.attributes = {**(attributes or {}), "value": read(elements, type_)}
+
     def infer(self) -> Type:
         assert self.value.type is not None
         return self.value.type
@@ -31,7 +41,11 @@ class Constant(ConstantOp, StableHlo, name="stablehlo.constant"):
 
     def print(self, printer: Printer) -> None:
         value = self.value
-        if not isinstance(value, DenseElements) or printer.is_elided(value):
+        if (
+            len(self.attributes) > 1
+            or not isinstance(value, DenseElements)
+            or printer.is_elided(value)
+        ):
             return printer.generic_form(self)
         printer.short_form(self, ["value"], format_dense(value))
 
@@ -85,13 +99,18 @@ def aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
     return reshape(x, [sizes.get(axis, 1) for axis in range(min(axes, default=rank), rank)])
 
 
+def broadcast_in_dim(x: Value, axes: Sequence[int], sizes: Shape) -> Value:
+    x = aligned(x, axes, len(sizes))
+    repeats_nothing = sizes == (1,) * (len(sizes) - x.rank) + x.shape
+    return reshape(x, sizes) if repeats_nothing else broadcast_to(x, sizes)
+
+
 class BroadcastInDim(StableHlo, name="stablehlo.broadcast_in_dim"):
     x = Operand()
     broadcast_dimensions = integer_list()
 
     def convert(self) -> Value:
-        x, wanted = aligned(self.x, self.broadcast_dimensions, self.result.rank), self.result.shaped
-        return (reshape if x.shaped.count == wanted.count != 0 else broadcast_to)(x, wanted.shape)
+        return broadcast_in_dim(self.x, self.broadcast_dimensions, self.result.shape)
 
 
 class Broadcast(StableHlo, name="stablehlo.broadcast"):

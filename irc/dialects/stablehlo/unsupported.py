@@ -1,11 +1,11 @@
 """The ops that irc knows by name only, in order to say why it refuses them."""
 
 import types
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from irc.dialects.stablehlo.base import Pretty, StableHlo
 from irc.ir import Error
-from irc.ir.syntax import OpSyntax
+from irc.ir.syntax import OpSyntax, blame
 
 _REASONS = {
     "complex numbers": "stablehlo.complex chlo.conj",
@@ -17,17 +17,13 @@ _REASONS = {
     "collectives": (
         "stablehlo.all_gather stablehlo.all_reduce stablehlo.all_to_all stablehlo.reduce_scatter "
         "stablehlo.collective_broadcast stablehlo.collective_permute stablehlo.partition_id "
-        "stablehlo.replica_id stablehlo.cross_replica_sum sdy.manual_computation"
+        "stablehlo.replica_id stablehlo.cross_replica_sum"
     ),
     "transfers to and from the host": (
         "stablehlo.infeed stablehlo.outfeed stablehlo.send stablehlo.recv stablehlo.after_all "
         "stablehlo.create_token"
     ),
-    "shapes that are operands": (
-        "stablehlo.dynamic_broadcast_in_dim stablehlo.dynamic_conv stablehlo.dynamic_gather "
-        "stablehlo.dynamic_iota stablehlo.dynamic_pad stablehlo.dynamic_reshape "
-        "stablehlo.real_dynamic_slice stablehlo.set_dimension_size"
-    ),
+    "shapes that depend on computed data": "stablehlo.set_dimension_size",
     "quantised types": "stablehlo.uniform_quantize stablehlo.uniform_dequantize",
     "random numbers without a key": "stablehlo.rng",
     "tuples": "stablehlo.tuple stablehlo.get_tuple_element",
@@ -44,6 +40,16 @@ class _Unsupported(StableHlo):
     @classmethod
     def desugar(cls, syntax: OpSyntax) -> None:
         raise Error(f"'{cls.name}' cannot be imported: {cls.reason} are not supported")
+
+
+class ManualComputation(_Unsupported, name="sdy.manual_computation"):
+    reason = "collectives"
+    grammar = '"sdy.manual_computation" /[(].*/'
+
+    @classmethod
+    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
+        with blame(syntax.token):
+            cls.desugar(syntax)
 
 
 for _reason, _names in _REASONS.items():

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from irc.dialects.func import Function
 from irc.ir import OPS, Module, Pass
 
 
@@ -22,7 +23,20 @@ class LowerStablehlo(Pass, name="lower-stablehlo"):
     """
 
     def run(self, module: Module) -> None:
-        if "stablehlo.return" in OPS:  # The dialect is only imported for text that uses it.
+        if _is_in_use():
             from irc.passes.graph.stablehlo.conversion import convert_module
 
             convert_module(module)
+
+
+def lower_function(function: Function) -> None:
+    """The pass for one function, in a module that is still being built."""
+    if _is_in_use():
+        from irc.passes.graph.stablehlo.conversion import convert_function
+
+        convert_function(function)
+
+
+def _is_in_use() -> bool:
+    """The dialect is only imported for text that names it."""
+    return "stablehlo.return" in OPS

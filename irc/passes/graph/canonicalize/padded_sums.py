@@ -12,7 +12,12 @@ from irc.dialects.functions import add
 from irc.dialects.graph.shape import Pad
 from irc.ir import OPS, Op, Value, builder
 from irc.passes.graph.autodiff.sums import joined
-from irc.passes.graph.canonicalize.patterns import is_used_only_by, scalar_value, simplifies
+from irc.passes.graph.canonicalize.patterns import (
+    has_exact_shapes,
+    is_used_only_by,
+    scalar_value,
+    simplifies,
+)
 
 _MOST_PARTS = 16
 
@@ -40,4 +45,4 @@ def _sum_of_pads(op: Op) -> Value | None:
 
 def _adds_zeros(pad: Pad) -> bool:
     fill = scalar_value(pad.fill)
-    return pad.result.shaped.is_static and fill is not None and not any(fill.tobytes())
+    return has_exact_shapes(pad.result) and fill is not None and not any(fill.tobytes())

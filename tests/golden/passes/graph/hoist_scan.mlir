@@ -50,3 +50,24 @@ func.func @wide(%xs: tensor<20x32x32xf32>, %start: tensor<32x32xf32>, %u: tensor
   })
   return %last
 }
+
+// The second scan squares the rows that it gets anyway, so the squares need no stack.
+// CHECK-LABEL: func.func @trifles
+// CHECK:         graph.yield %s, %s{{$}}
+// CHECK:         ^bb0(%total: tensor<4xf32>, %a: tensor<4xf32>):
+// CHECK-NEXT:      graph.multiply %a, %a
+func.func @trifles(%xs: tensor<20x4xf32>, %start: tensor<4xf32>) {
+  %last, %values, %squares = graph.scan %start, %xs ({
+  ^bb0(%h, %x):
+    %z = graph.add %h, %x
+    %s = graph.tanh %z
+    %square = graph.multiply %s, %s
+    graph.yield %s, %s, %square
+  })
+  %result = graph.scan %last, %values, %squares ({
+  ^bb0(%total, %a, %b):
+    %next = graph.fma %total, %a, %b
+    graph.yield %next
+  }) {reverse}
+  return %result
+}

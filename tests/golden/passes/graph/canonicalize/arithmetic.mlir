@@ -47,3 +47,21 @@ func.func @broadcasts(%s: tensor<f32>, %x: tensor<3xf32>) {
   %y = graph.multiply %e, %x
   return %y
 }
+
+// The total of a softmax is at least 1, so one reciprocal serves its row. Any other may be tiny.
+// CHECK-LABEL: func.func @softmax
+// CHECK-NOT:     graph.maximum
+// CHECK:         %[[SCALE:.*]] = graph.divide %{{.*}}, %total
+// CHECK-NEXT:    %y = graph.multiply %e, %[[SCALE]]
+// CHECK:         %z = graph.divide %x, %other
+func.func @softmax(%x: tensor<4x8xf32>) {
+  %top = graph.reduce %x {axes = [1], combine = "maximum", keepdims}
+  %same = graph.maximum %top, -inf
+  %shifted = graph.subtract %x, %same
+  %e = graph.exp %shifted
+  %total = graph.reduce %e {axes = [1], combine = "add", keepdims}
+  %y = graph.divide %e, %total
+  %other = graph.reduce %x {axes = [1], combine = "add", keepdims}
+  %z = graph.divide %x, %other
+  return %y, %z
+}
