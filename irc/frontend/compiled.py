@@ -125,7 +125,8 @@ class CompiledFunction:
         return self._policy.counts["compile_count"]
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-        """One result comes bare, several as a tuple, and none as None."""
+        """One result comes bare, several as a tuple, and none as None. They are NumPy arrays,
+        unless an argument is an irc array."""
         if not named and _scope() is IDLE:
             for repeat in self._recent:
                 result = repeat(arguments)
@@ -158,7 +159,12 @@ class CompiledFunction:
         code, sizes = found
         if not sizes and not self._fixed and code.has_run:
             self._expect_again(code, given)
-        return code.call(arrays, sizes)
+        results = code.call(arrays, sizes)
+        if any(isinstance(x, Tensor) for x in given):
+            from irc.frontend.array import Array as IrcArray
+
+            return list(map(IrcArray.of_data, results))
+        return results
 
     def _expect_again(self, code: Specialization, arguments: Sequence[Any]) -> None:
         """Code that is called a second time gets a quicker way in."""

@@ -9,7 +9,8 @@ def call(arguments):
     except (AttributeError, ValueError): return MISS
     b0 = c3()
     c4((p0, b0.pointer))
-    return b0.array.view()
+    rb0 = b0.array.view()
+    return rb0
 """
 
 from __future__ import annotations
@@ -19,9 +20,9 @@ from typing import Any
 
 import numpy as np
 
+from irc.frontend.array import Array, array_type
 from irc.frontend.compiled_code import Specialization
 from irc.frontend.generated import CallWriter
-from irc.frontend.operators import Tensor
 from irc.runtime.buffers import ffi, result_buffers
 
 Repeat = Callable[[Sequence[Any]], Any]
@@ -34,7 +35,13 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any]) -> Repeat | 
     overwrites = any(port.tied is not None for port in executable.outputs)
     if not run or executable.sizes or overwrites or code.needs_lock or code.needs:
         return None
-    writer = CallWriter("arguments", from_buffer=ffi.from_buffer, variables=variables)
+    writer = CallWriter(
+        "arguments",
+        from_buffer=ffi.from_buffer,
+        variables=variables,
+        Array=Array,
+        new=object.__new__,
+    )
     if has_variables := any(port.variable for port in executable.inputs):
         writer.add(f"version = {writer.constant(code.prepared)}[0]")
         writer.miss_if("version != variables.version")
@@ -49,7 +56,7 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any]) -> Repeat | 
             continue
         (k, x), dtype = next(given), port.type.element.dtype
         pointers.append(f"p{k}")
-        if isinstance(x, Tensor) and hasattr(x, "_buffer") and x.type == port.type:
+        if type(x) is Array and x.type == port.type:
             writer.miss_if(f"x{k}.type is not {writer.constant(x.type)}")
             writer.add(f"p{k} = (x{k}._buffer or x{k}._readable_buffer()).pointer")
         elif type(x) is np.ndarray and x.dtype is dtype and dtype.kind in "fiub":
@@ -68,7 +75,13 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any]) -> Repeat | 
     writer.add(f"{writer.constant(run)}(({''.join(f'{each}, ' for each in pointers)}))")
     if has_variables:
         writer.miss_if("version != variables.version")
-    # A view, since the caller may reshape it in place and the buffer is used again.
-    writer.add(f"return {', '.join(f'{each}.array.view()' for each in results)}")
+    for name, port in zip(results, executable.outputs, strict=True):
+        if any(type(x) is Array for x in arguments):
+            type_ = writer.constant(array_type(port.type.shape, port.type.element.dtype))
+            writer.add(f"r{name} = new(Array); r{name}.type = {type_}")
+            writer.add(f"r{name}._buffer = {name}; r{name}._data = None")
+        else:  # A view, since the caller may reshape it in place and the buffer is used again.
+            writer.add(f"r{name} = {name}.array.view()")
+    writer.add(f"return {', '.join(f'r{name}' for name in results)}")
     repeat: Repeat = writer.finish()
     return repeat

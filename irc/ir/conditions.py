@@ -30,6 +30,20 @@ def collecting() -> Iterator[dict[Size, None]]:
         _COLLECTED.reset(token)
 
 
+@contextmanager
+def not_collecting() -> Iterator[None]:
+    """For a block whose sizes have names that the collector does not know."""
+    token = _COLLECTED.set(None)
+    try:
+        yield
+    finally:
+        _COLLECTED.reset(token)
+
+
+def is_collecting() -> bool:
+    return _COLLECTED.get() is not None
+
+
 def assume(*gaps: Size) -> None:
     """Only gaps over named sizes count: nobody could check one over `?` or a loop's index."""
     if (collected := _COLLECTED.get()) is not None:

@@ -144,5 +144,6 @@ def test_repeat_calls_take_any_layout_and_leave_earlier_results_alone():
     results = [main(each) for each in given]
     for each, result in zip(given, results, strict=True):
         np.testing.assert_array_equal(result, np.asarray(each) + 1)
+        assert isinstance(result, irc.Array) == isinstance(each, irc.Array)
     with pytest.raises(irc.Error, match="is given tensor<4xf32>"):
         main(x.reshape(4))

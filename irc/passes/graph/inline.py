@@ -8,7 +8,7 @@ from irc.dialects.graph.control import Call, Invocation
 from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.dialects.graph.shape import cast
 from irc.ir import Module, Pass, Value, builder
-from irc.ir.conditions import collecting
+from irc.ir.conditions import not_collecting
 from irc.ir.types import DYNAMIC, TensorType, bind_sizes
 from irc.passes.graph.call_graph import (
     callees_first,
@@ -45,7 +45,7 @@ class Inline(Pass, name="inline"):
         # What is still reached is the callee of a `graph.grad`, or works on buffers.
         for function in callees_first(roots):
             if function.is_private:
-                with collecting():  # Its sizes have names of their own, which no caller knows.
+                with not_collecting():
                     _inline_calls(function, copies)
         drop_unused_functions(module)
 

@@ -8,7 +8,7 @@ from irc.dialects.func import RESULT, VARIABLE, Function, Port, entry_function
 from irc.dialects.graph.control import Invocation
 from irc.ir import Error, Module, Pass, builder
 from irc.ir.attributes import SymbolRef
-from irc.ir.conditions import collecting
+from irc.ir.conditions import not_collecting
 from irc.ir.diagnostics import plural
 from irc.ir.expr import Size, leaves, variable
 from irc.ir.syntax import parse_type
@@ -153,7 +153,7 @@ def bound_sizes(function: Function, types: Sequence[Type]) -> dict[str, Size]:
         for port, type_ in zip(ports, types, strict=True)
     ]
     for position, (port, type_) in enumerate(zip(ports, types, strict=True)):
-        with collecting():  # The two name their sizes differently.
+        with not_collecting():  # The two name their sizes differently.
             is_fitting = compatible(port.type, type_)
         if not is_fitting:
             message = f"@{function.sym_name} needs {port.type} for {_title(port, position)}"
