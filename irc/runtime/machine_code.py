@@ -17,7 +17,7 @@ from irc.codegen import emit_c
 from irc.dialects import functions
 from irc.dialects.constant import ConstantOp
 from irc.dialects.elementwise import ElementwiseFunction, FunctionOp
-from irc.dialects.func import ASSUMED
+from irc.dialects.func import ASSUMED, Function
 from irc.ir import Location, Module, Op
 from irc.ir.expr import Size
 from irc.ir.printer import PrintOptions, print_ir
@@ -105,8 +105,10 @@ def note_for(module: Module, entry: str) -> Path | None:
     constant_bytes = sum(op.dense.array.nbytes for op in ops if isinstance(op, ConstantOp))
     if constant_bytes > _MOST_CONSTANT_BYTES or not all(map(_is_built_in, ops)):
         return None
-    text = print_ir(module, PrintOptions(generic=True, debuginfo=True))
-    return entry_for(text, entry, _version(), suffix=".note")
+    # Variables are parameters by now, so the code does not depend on their values.
+    options = PrintOptions(generic=True, debuginfo=True)
+    texts = [print_ir(function, options) for function in module.all(Function)]
+    return entry_for(texts, entry, _version(), suffix=".note")
 
 
 def _is_built_in(op: Op) -> bool:

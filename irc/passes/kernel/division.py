@@ -67,24 +67,27 @@ def _can_join(op: kernel.Generic) -> bool:
     steps = [stride(load.address, second) for load in op.loads]
     inner = [x for x in op.loads if x.region is not op.body and stride(x.address, second) != 0]
     is_joined = all(map(moves_together, [*inner, *op.stores]))
-    return is_joined and any(steps) and 1 not in steps
+    return is_joined and any(steps) and (len(op.axes) > 2 or 1 not in steps)
 
 
 def _lead_with_batch(op: kernel.Generic) -> None:
-    """Gives a batch of products, such as attention's heads, one row for each product. That is the
-    order of its largest operand, which it can then share with its neighbours."""
+    """Gives a batch of products, such as attention's heads, one row for each product, if an operand
+    is laid out so. The kernel can then share that with its neighbours."""
     loads = [load for load in op.loads if load.region is not op.body]
-    if len(loads) != 2 or len(op.axes) < 3:
-        return
     batch = [axis for axis in op.axes if all(typical_stride(x.address, axis) for x in loads)]
-    largest = max([*loads, *op.stores], key=lambda x: typical_count(accessed_tensors(x)[0]))
-    order = sorted(op.axes, key=lambda axis: -(typical_stride(largest.address, axis) or 0))
-    has_rows = op.axes[0] in batch and not are_few(op.sizes[0], op)
-    if batch and not has_rows and set(order[: len(batch)]) == set(batch):
-        order = order[: len(batch)] + [axis for axis in op.axes if axis not in batch]
-        reorder_axes(op, list(map(op.axes.index, order)))
-        for _ in batch[1:]:
-            join_first_axes(op)
+    if len(loads) != 2 or not 0 < len(batch) <= len(op.axes) - 2:
+        return
+    if op.axes[0] in batch and not are_few(op.sizes[0], op):
+        return
+    for access in (*op.stores, *loads):
+        steps = {axis: typical_stride(access.address, axis) or 0 for axis in op.axes}
+        leading = sorted(op.axes, key=steps.__getitem__, reverse=True)[: len(batch)]
+        if set(leading) == set(batch):
+            order = leading + [axis for axis in op.axes if axis not in batch]
+            reorder_axes(op, list(map(op.axes.index, order)))
+            for _ in batch[1:]:
+                join_first_axes(op)
+            return
 
 
 class Division:
