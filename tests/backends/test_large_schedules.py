@@ -28,8 +28,9 @@ def assert_back_ends_agree(function, *arguments, donated=()):
 
 
 @pytest.mark.parametrize("poison", [0, np.inf, np.nan])
-def test_winograd_keeps_non_finite_values_where_they_belong(poison):
-    x, w, b = normal(2, 13, 18, 25), normal(3, 3, 25, 27), normal(27)
+@pytest.mark.parametrize("height", [9, 15], ids=["small tiles", "large tiles"])
+def test_winograd_keeps_non_finite_values_where_they_belong(poison, height):
+    x, w, b = normal(2, height, 18, 25), normal(3, 3, 25, 27), normal(27)
     x[1, 5, 7, 3] = poison
     assert_back_ends_agree(lambda x: [irc.nn.relu(irc.nn.conv2d(x, w, padding=1) + b)], x)
 

@@ -1,4 +1,4 @@
-"""3×3 convolutions with a quarter of the multiplications."""
+"""3×3 convolutions with a fraction of the multiplications."""
 
 from __future__ import annotations
 
@@ -26,31 +26,33 @@ from irc.passes.graph.typical import typical
 DIRECT = "irc.direct"
 """On a convolution's `graph.contract`: leave it as it is."""
 
-_OUTPUTS, _TAPS = 4, 3
-_INPUTS = _OUTPUTS + _TAPS - 1
-_POINTS = (0, 1, -1, 1 / 2, -2)
-"""Where the polynomials are evaluated, besides infinity. These keep rounding errors small."""
+_TAPS = 3
+_POINTS = {4: (0, 1, -1, 1 / 2, -2), 2: (0, 1, -1)}
+"""For each side of a tile, where the polynomials are evaluated besides infinity. These keep
+rounding errors small."""
 _LOOKAHEAD = 16
-_FEWEST_CHANNELS, _FEWEST_TILES = 24, 16
+_FEWEST_CHANNELS = 24
+_FEWEST_TILES = 32
+"""With fewer, fetching the larger filters would take longer than using them."""
 
 
-def _transforms() -> tuple[Array, Array, Array]:
+def _transforms(side: int) -> tuple[Array, Array, Array]:
     """Toom-Cook: the matrices for the input, the filter and the output."""
 
     def evaluation(terms: int) -> Array:
-        return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
+        return np.vstack([np.vander(_POINTS[side], terms, increasing=True), np.eye(terms)[-1]])
 
-    return np.linalg.inv(evaluation(_INPUTS)).T, evaluation(_TAPS), evaluation(_OUTPUTS).T
+    return np.linalg.inv(evaluation(side + _TAPS - 1)).T, evaluation(_TAPS), evaluation(side).T
 
 
 @dataclass(frozen=True)
 class Winograd(Pass, name="winograd"):
     """Computes each 4×4 tile of a 3×3 convolution from 36 products, if its filters are constant or
-    frozen.
+    frozen. A small image gets 2×2 tiles from 16 products instead.
 
         %y = graph.contract %windows, %filters {spec = "nABiab,abio->nABo"}
 
-    becomes five contractions: two that transform the 6×6 tiles of the input, one over the channels,
+    becomes five contractions: two that transform the tiles of the input, one over the channels,
     and two that transform back. The transforms smear an infinity or a NaN over its tile, so if
     the result is not finite, a `graph.cond` does the convolution directly.
     """
@@ -88,18 +90,24 @@ def _windows_of(op: Contract) -> Windows | None:
     is_convolution = ["".join(sorted(part)) for part in _letters(op)] == ["abio", "hnow"]
     if not (is_plain and is_convolution and windows.sizes == (_TAPS, _TAPS)):
         return None
-    batch, height, width = windows.result.shape[:3]
     is_known = _is_known_ahead(filters) and filters.element is f32
-    if not (is_known and isinstance(height, int) and isinstance(width, int) and batch != DYNAMIC):
-        return None
-    tiles = math.ceil(height / _OUTPUTS) * math.ceil(width / _OUTPUTS)
-    is_full = height * width * 2 >= tiles * _OUTPUTS**2
-    is_wide = sorted(filters.shaped.static_shape)[2] >= _FEWEST_CHANNELS
-    return windows if is_full and is_wide and typical(batch * tiles, op) >= _FEWEST_TILES else None
+    is_wide = is_known and sorted(filters.shaped.static_shape)[2] >= _FEWEST_CHANNELS
+    return windows if is_wide and _tile_side(windows) else None
 
 
-def _transformed_filters(op: Contract) -> Value:
-    _, of_filter, _ = _transforms()
+def _tile_side(windows: Windows) -> int:
+    """The largest that gives enough tiles, most of whose results are wanted; 0 if none does."""
+    batch, height, width = windows.result.shape[:3]
+    if isinstance(height, int) and isinstance(width, int) and batch != DYNAMIC:
+        for side in _POINTS:
+            tiles = math.ceil(height / side) * math.ceil(width / side)
+            is_full = 3 * height * width >= 2 * tiles * side**2
+            if is_full and typical(batch * tiles, windows) >= _FEWEST_TILES:
+                return side
+    return 0
+
+
+def _transformed_filters(op: Contract, of_filter: Array) -> Value:
     both_ways = np.einsum("xa,yb->xyab", of_filter, of_filter)
     spec = f"xyab,{_letters(op)[0]}->xyio"
     if isinstance(op.right.op, TensorConstant):
@@ -108,7 +116,7 @@ def _transformed_filters(op: Contract) -> Value:
     return contract(spec, constant(both_ways, f32).named("taps"), op.right)
 
 
-def _bands(image: Value, bands: int, columns: int) -> Value:
+def _bands(image: Value, side: int, bands: int, columns: int) -> Value:
     """For each row of tiles, the rows that it reads. Zeros fill in what lies outside the image."""
     top, left = 0, 0
     pad = image.op
@@ -116,7 +124,7 @@ def _bands(image: Value, bands: int, columns: int) -> Value:
         low, is_zero = pad.low[1:3], uniform_value(pad.fill) == 0
         if is_zero and isinstance(low[0], int) and isinstance(low[1], int):
             image, top, left = pad.x, low[0], low[1]
-    rows = np.add.outer(np.arange(bands) * _OUTPUTS, np.arange(_INPUTS))[..., None] - top
+    rows = np.add.outer(np.arange(bands) * side, np.arange(side + _TAPS - 1))[..., None] - top
     picks = (
         constant(rows, i32).named("row"),
         constant(np.arange(columns) - left, i32).named("column"),
@@ -128,20 +136,25 @@ def _convolve(op: Contract, windows: Windows) -> tuple[Value, Value]:
     """The result, and the whole tiles that it is cut from."""
     batch, height, width = windows.result.shape[:3]
     assert isinstance(height, int) and isinstance(width, int)
-    down, across = math.ceil(height / _OUTPUTS), math.ceil(width / _OUTPUTS)
-    of_input, _, of_output = _transforms()
+    side = _tile_side(windows)
+    down, across = math.ceil(height / side), math.ceil(width / side)
+    of_input, of_filter, of_output = _transforms(side)
     inward = constant(of_input, f32).named("inward")
     outward = constant(of_output, f32).named("outward")
 
-    rows = contract("xa,nhawi->nhxwi", inward, _bands(windows.x, down, across * _OUTPUTS + 2))
-    sliding = Windows.emit(rows, axes=(3,), sizes=(_INPUTS,), strides=(_OUTPUTS,))
+    rows = contract(
+        "xa,nhawi->nhxwi", inward, _bands(windows.x, side, down, across * side + _TAPS - 1)
+    )
+    sliding = Windows.emit(rows, axes=(3,), sizes=(len(of_input),), strides=(side,))
     tiles = contract("yb,nhxwib->nhxywi", inward, sliding)
-    products = contract("nhxywi,xyio->nhxywo", tiles, _transformed_filters(op).named(op.right.name))
+    products = contract(
+        "nhxywi,xyio->nhxywo", tiles, _transformed_filters(op, of_filter).named(op.right.name)
+    )
     columns = contract("by,nhxywo->nhxwbo", outward, products)
     whole = contract("ax,nhxwbo->nhawbo", outward, columns)
 
     outputs = whole.shape[-1]
-    image = reshape(whole, (batch, down * _OUTPUTS, across * _OUTPUTS, outputs))
+    image = reshape(whole, (batch, down * side, across * side, outputs))
     cut = Slice.emit(image, start=(0,) * 4, stop=(batch, height, width, outputs))
     return transpose(cut, ["nhwo".index(letter) for letter in _letters(op)[1]]), whole
 

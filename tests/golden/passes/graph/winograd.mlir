@@ -2,7 +2,7 @@
 
 // The relu follows either way, and fuses with it.
 // CHECK-LABEL: func.func @constant_filters
-// CHECK:         graph.contract {{.*}} {spec = "nhxywi,xyio->nhxywo"} : tensor<1x4x6x6x4x32xf32>
+// CHECK:         graph.contract {{.*}} {spec = "nhxywi,xyio->nhxywo"} : tensor<1x6x6x6x6x32xf32>
 // CHECK:         %z = graph.where
 // CHECK:         graph.isfinite
 // CHECK-NEXT:    graph.cond
@@ -10,7 +10,7 @@
 // CHECK-NEXT:    }, {
 // CHECK:           graph.contract {{.*}} {irc.direct,
 // CHECK:           graph.where
-func.func @constant_filters(%x: tensor<1x18x18x32xf32>) {
+func.func @constant_filters(%x: tensor<1x26x26x32xf32>) {
   %w = graph.constant 0.5 : tensor<3x3x32x32xf32>
   %y = nn.conv2d %x, %w
   %z = nn.relu %y
@@ -20,9 +20,10 @@ func.func @constant_filters(%x: tensor<1x18x18x32xf32>) {
 graph.variable @w : tensor<32x32x3x3xf32>
 
 // Frozen filters are transformed by an op, which runs ahead of the calls. Padding is gathered.
+// This image is too small for tiles of 4×4.
 // CHECK-LABEL: func.func @frozen_filters
 // CHECK:         graph.gather %x, %row, %column
-// CHECK:         graph.contract %taps, %w {spec = "xyab,oiab->xyio"}
+// CHECK:         graph.contract %taps, %w {spec = "xyab,oiab->xyio"} : tensor<4x4x32x32xf32>
 func.func @frozen_filters(%x: tensor<1x16x16x32xf32>,
                           %w: tensor<32x32x3x3xf32> {irc.frozen, irc.variable = @w}) {
   %padded = graph.pad %x {low = [0, 1, 1, 0], high = [0, 1, 1, 0]}
