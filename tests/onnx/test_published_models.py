@@ -42,7 +42,8 @@ def fashion(part, count):
         for kind in ("images-idx3", "labels-idx1")
     )
     grey = (images[:count, None].astype(np.float32) / 255 - 0.45) / 0.225
-    return grey.repeat(3, 1).repeat(8, 2).repeat(8, 3), labels[:count]
+    linear = np.float32([np.interp(np.linspace(0, 27, 224), range(28), x) for x in np.eye(28)])
+    return (linear.T @ grey @ linear).repeat(3, 1), labels[:count]
 
 
 @pytest.mark.skipif(not FASHION.is_dir(), reason="needs Fashion-MNIST")
@@ -53,10 +54,10 @@ def test_resnet_learns_fashion_with_a_new_head():
     before = irc.weights(irc.compile(module))
     model = irc.train(
         module, fashion("train", 512), validate=fashion("t10k", 128), loss="cross-entropy",
-        train_only="head.*", optimizer="adam", learning_rate=0.02, batch_size=16, epochs=2,
+        train_only="head.*", optimizer="adam", learning_rate=0.05, batch_size=16, epochs=2,
     )  # fmt: skip
     print(f"accuracy {model.history[-1].validation_accuracy:.1%}")
-    assert model.history[-1].validation_accuracy > 0.6
+    assert model.history[-1].validation_accuracy > 0.7
     after = irc.weights(model)
     changed = {name for name in before if not np.array_equal(before[name], after[name])}
     assert changed == {"head.weight", "head.bias"}

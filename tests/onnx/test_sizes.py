@@ -92,6 +92,18 @@ def test_either_of_two_open_sizes_may_stretch(save, agree):
     agree(path, *({"a": floats(n), "b": floats(m)} for n, m in ((1, 4), (4, 1), (3, 3))))
 
 
+def test_sizes_that_a_model_names_apart_still_share_code(save, reference):
+    path = save("""g (float[past, 2] cache, float[1, 2] new, float[total, 1] mask) => (float[] y) {
+      all = Concat <axis = 0> (cache, new)
+      y = Mul (all, mask)
+    }""")
+    main = irc.compile(irc.load(path)).main
+    for past, total in [*((n, n + 1) for n in range(9)), (4, 1), (0, 3)]:
+        feed = {"cache": floats(past, 2), "new": floats(1, 2), "mask": floats(total, 1)}
+        assert np.array_equal(main(**feed), reference(path, **feed)[0])
+        assert past != 8 or main.compile_count == 3
+
+
 def test_an_argument_that_determines_a_shape(save, agree, backend, cli):
     path = save(
         "g (float[6] x, int64[2] shape) => (float[] y) { z = Mul (x, w) y = Reshape (z, shape) }",

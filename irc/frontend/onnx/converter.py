@@ -13,7 +13,7 @@ import irc.frontend.onnx.ops  # noqa: F401  It fills the table.
 from irc.dialects.constant import constant
 from irc.dialects.elementwise import OnTensors
 from irc.dialects.graph.matmul import Matmul
-from irc.frontend.onnx.folding import Folder, Learned, SizeList
+from irc.frontend.onnx.folding import Folder, Learned, SizeList, Undetermined
 from irc.frontend.onnx.functions import Functions, conversion_for, domain_of, opsets_of
 from irc.frontend.onnx.messages import array_of, attribute_value, proto
 from irc.frontend.onnx.table import Node
@@ -57,9 +57,9 @@ def _with_sizes_spelled_out(built: list[Op], outputs: list[Value]) -> list[Value
 
 
 class Converter:
-    def __init__(self, model: proto.ModelProto, file: str) -> None:
+    def __init__(self, model: proto.ModelProto, file: str, folder: Folder | None = None) -> None:
         self.model, self.file = model, file
-        self.functions, self.folder = Functions(model), Folder()
+        self.functions, self.folder = Functions(model), folder or Folder()
 
     def run(self, arguments: Sequence[Value]) -> list[Value]:
         """Builds the model's outputs. If that fails, it has built nothing."""
@@ -150,7 +150,9 @@ class Converter:
     def _call(self, node: proto.NodeProto, inputs: list[Any], outer: Scope) -> list[Any]:
         function = self.functions.body(node, inputs, outer.opsets.get(domain_of(node)))
         if function is None:
-            raise Error(f"{node.op_type} is not supported in this form")
+            # Some of ONNX's functions only exist for known sizes.
+            is_static = all(each.shaped.is_static for each in inputs if each)
+            raise (Error if is_static else Undetermined)(f"{node.op_type} is not supported here")
         if outer.depth == _DEEPEST_FUNCTION:
             raise Error(f"its functions nest more than {_DEEPEST_FUNCTION} deep")
         scope = Scope(

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 
 from irc.dialects.deferred import Deferred
 from irc.frontend.onnx.converter import Converter
+from irc.frontend.onnx.folding import Folder, Undetermined
 from irc.frontend.onnx.messages import proto
 from irc.ir import Effect, Error, Value
+from irc.ir.conditions import is_collecting
 from irc.ir.declaration import COUNTS, STRING, Attribute, Operands
-from irc.ir.types import Array
+from irc.ir.types import DYNAMIC, Array
 
 
 class Graph(Deferred, name="onnx.graph"):
@@ -28,13 +31,19 @@ class Graph(Deferred, name="onnx.graph"):
         return text_format.MessageToString(model, as_one_line=True)
 
     def resolved(self) -> list[Value] | None:
-        if not all(each.shaped.is_static for each in self.operands):
+        types = [each.shaped for each in self.operands]
+        is_static = all(each.is_static for each in types)
+        is_named = all(each.sizes is not None and DYNAMIC not in each.sizes for each in types)
+        # Symbolic code has conditions that each call is checked against, so more can be assumed.
+        if not (is_static or (is_named and is_collecting())):
             return None
-        converter = Converter(self._message(), self.location.file)
+        converter = Converter(self._message(), self.location.file, Folder(may_assume=True))
         static = [each for at, each in enumerate(self.operands) if at in self.static]
         if any(converter.folder.known(each) is None for each in static):
             return None
-        return converter.run(self.operands)
+        with nullcontext() if is_static else suppress(Undetermined):
+            return converter.run(self.operands)
+        return None
 
     def _message(self) -> proto.ModelProto:
         model = _parsed(self.model)

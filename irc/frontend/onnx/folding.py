@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from irc.dialects.graph.indexing import Gather
 from irc.dialects.graph.reduction import Reduce
 from irc.interpreter import Interpreter
 from irc.ir import Error, Op, Value, expr
+from irc.ir.conditions import assume_equal
 from irc.ir.declaration import SIZES, Attribute
 from irc.ir.expr import Apply, Expr, Size, bounds, variable
 from irc.ir.types import Array, ScalarType, Shape, TensorType
@@ -94,8 +95,9 @@ class SizeList(Op):
 
 
 class Folder(Interpreter):
-    def __init__(self) -> None:
+    def __init__(self, may_assume: bool = False) -> None:
         super().__init__()
+        self._may_assume = may_assume
         self._unknown: set[Value] = set()
         self.fitting: set[frozenset[Size]] = set()
         """Pairs of a symbolic size and a number that it cannot exceed, or the graph would fail."""
@@ -145,7 +147,10 @@ class Folder(Interpreter):
                     if limit > 1 and is_new and symbolic == {variable(atom), *pair - {limit}}:
                         self.fitting.add(pair)
                         raise Learned
-            raise Undetermined.because(f"which of {' and '.join(map(str, symbolic))} stretches")
+            if not self._may_assume:
+                raise Undetermined.because(f"which of {' and '.join(map(str, symbolic))} stretches")
+            for left, right in pairwise(symbolic):
+                assume_equal(left, right)
 
     def execute(self, op: Op) -> None:
         operands = [self.values[each] for each in op.operands]
