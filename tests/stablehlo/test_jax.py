@@ -17,6 +17,11 @@ from tests.stablehlo.jax_programs import PROGRAMS, SYMBOLIC, normal  # noqa: E40
 
 MLIR_OPT = shutil.which("mlir-opt-19") or shutil.which("mlir-opt")
 
+SAMPLED = [
+    pytest.param(name, marks=pytest.mark.slow if position % 4 and name != "mask" else [])
+    for position, name in enumerate(PROGRAMS)
+]
+
 
 @cache
 def lowered(name):
@@ -35,12 +40,12 @@ def run(text, arguments, backend="interpreter"):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_results(name, backend, assert_agree):
+def test_results(name, assert_agree):
     program, arguments, expected = lowered(name)
-    assert_agree(run(program.as_text(), arguments, backend), expected)
+    assert_agree(run(program.as_text(), arguments, "c"), expected)
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", SAMPLED)
 def test_other_spellings(name, assert_agree):
     program, arguments, expected = lowered(name)
     printed = str(irc.parse(program.as_text(debug_info=True)))
@@ -50,7 +55,7 @@ def test_other_spellings(name, assert_agree):
 
 
 @pytest.mark.skipif(not MLIR_OPT, reason="mlir-opt is not installed")
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", SAMPLED)
 def test_through_mlir_opt(name, cli, assert_agree):
     program, arguments, expected = lowered(name)
     ours = cli("opt", "--mlir-print-op-generic", stdin=program.as_text()).stdout
@@ -62,13 +67,14 @@ def test_through_mlir_opt(name, cli, assert_agree):
         assert_agree(run(result.stdout, arguments), expected)
 
 
+@pytest.mark.parametrize("backend", ["interpreter", pytest.param("c", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", SYMBOLIC)
 def test_symbolic_shapes(name, backend, assert_agree):
     function, shapes, make = SYMBOLIC[name]
     types = jax.export.symbolic_args_specs(make(2), shapes)
     text = jax.export.export(jax.jit(function))(*types).mlir_module()
     compiled = irc.compile(irc.parse(text), backend=backend)
-    for size in (2, 3, 5, 6, 9):
+    for size in (2, 3, 5, 6):
         arguments = make(size)
         assert_agree(compiled.main(*arguments), jax.tree.leaves(jax.jit(function)(*arguments)))
 

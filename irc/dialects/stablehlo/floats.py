@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import ml_dtypes
-
 from irc.dialects import functions
 from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype, bitcast
@@ -52,6 +50,8 @@ def next_after(x: Value, goal: Value) -> Value:
 
 def reduce_precision(x: Value, exponent_bits: int, mantissa_bits: int) -> Value:
     """Rounds to even, then overflows to infinity, or underflows to zero with no subnormals."""
+    import ml_dtypes
+
     own, bits = ml_dtypes.finfo(x.element.dtype), _bits(abs(x))  # type: ignore[no-untyped-call]
     if (dropped := own.nmant - mantissa_bits) > 0:
         bits = (bits + ((bits >> dropped) & 1) + (2 ** (dropped - 1) - 1)) & -(2**dropped)
