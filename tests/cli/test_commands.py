@@ -140,7 +140,6 @@ def test_emit_c_follows_the_target(cli):
         ("run m.mlir --input cut-named.safetensors", "cut-named.safetensors: error: cannot read"),
         ("run m.mlir --input cut-x-idx3-ubyte", "promises 24 bytes, but there are 21"),
         ("run m.mlir --input cut-x-idx3-ubyte.gz", "cut-x-idx3-ubyte.gz: error: cannot read"),
-        ("emit-c m.mlir", "give its sizes with --input"),
         ("emit-c m.mlir --target x86-64-v5", "unknown target"),
         ("train m.mlir", "there is no data"),
         ("train m.mlir --steps many", "invalid int value"),
@@ -199,7 +198,7 @@ def test_a_profile_names_kernels_and_their_lines(command, cli):
 
 def test_the_inputs_of_a_training_step_are_the_whole_data_set(cli):
     step = ["opt", SAMPLES / "xor.mlir", "--train-step=batch-size=2", "--compile"]
-    assert "--input" in cli(*step).stderr
+    assert "irc.assumed" in cli(*step).stdout
     text = cli(*step, "--input", "10x2xf32", "10x1xf32").stdout
     assert "memref<10x2xf32>" in text and "%rows: memref<2xi32>" in text
 

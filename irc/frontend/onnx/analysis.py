@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from irc.frontend.onnx.converter import node_location
+from irc.frontend.onnx.converter import node_location, value_name
 from irc.frontend.onnx.functions import Functions, conversion_for
 from irc.frontend.onnx.messages import nested_nodes, proto, subgraphs
 from irc.ir import Error, Location
@@ -28,9 +28,11 @@ _UNTRAINED = {
 
 
 def cut(graph: proto.GraphProto, names: Sequence[str]) -> None:
-    """Makes these values the outputs. A node's name stands for its first output."""
-    values = {node.name: node.output[0] for node in graph.node if node.name and node.output}
-    values |= {name: name for node in graph.node for name in node.output if name}
+    """Makes these values the outputs. They may be named as in irc's text, or by their nodes."""
+    inner = [name for node in graph.node for name in node.output if name]
+    values = {value_name(name): name for name in inner}
+    values |= {node.name: node.output[0] for node in graph.node if node.name and node.output}
+    values |= {name: name for name in inner}
     described = {each.name: each.type for each in (*graph.value_info, *graph.output)}
     outputs = []
     for name in names:

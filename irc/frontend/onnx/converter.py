@@ -31,6 +31,11 @@ def node_location(file: str, node: proto.NodeProto) -> Location:
     return Location(f"{file}:{node.name or next(iter(node.output), node.op_type)}")
 
 
+def value_name(name: str) -> str:
+    """PyTorch's `/fc/Gemm_output_0` reads better as `fc.Gemm`."""
+    return name.removesuffix("_output_0").lstrip("/").replace("/", ".")
+
+
 @dataclass(frozen=True)
 class Scope:
     values: ChainMap[str, Any]
@@ -124,7 +129,7 @@ class Converter:
         for name, value in zip(node.output, results, strict=False):
             scope.values[name] = value
             if isinstance(value, Value) and value.op in built:
-                value.name = None if scope.depth else name
+                value.name = None if scope.depth else value_name(name)
 
     def _results(self, node: proto.NodeProto, inputs: list[Any], scope: Scope) -> list[Any]:
         attributes = {
