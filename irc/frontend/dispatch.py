@@ -147,7 +147,7 @@ class _Writer(CallWriter):
         kinds = [type(leaf) for leaf in leaves] + [Array] * len(variant.reads)
         for k, kind in enumerate(kinds):
             self.add(f"b{k} = {_buffer_of(f'x{k}', kind, k in tied)}")
-        self.separate(leaves, tied)
+        self.separate(leaves, tied, bool(executable.sizes))
 
         ports = [f"b{k}" for k in range(len(kinds))]
         types = []
@@ -177,12 +177,14 @@ class _Writer(CallWriter):
             self.add(f"{self.constant(variable)}._array = r{k}")
         self.add(f"return {self.packed(results, count())}")
 
-    def separate(self, leaves: Sequence[Any], tied: set[int | None]) -> None:
+    def separate(self, leaves: Sequence[Any], tied: set[int | None], may_resize: bool) -> None:
         """An array that is passed twice must not be overwritten."""
         groups: dict[Any, list[int]] = {}
         for k, leaf in enumerate(leaves):
             if type(leaf) is Array:
-                groups.setdefault(leaf.type, []).append(k)
+                groups.setdefault((leaf.ndim, leaf.dtype) if may_resize else leaf.type, []).append(
+                    k
+                )
         for group in groups.values():
             if len(group) > 1 and (overwritten := [k for k in group if k in tied]):
                 buffers = [f"b{k}" for k in group]

@@ -224,7 +224,8 @@ class SymbolicProgram(Program):
         arrays = []
         for ends, parameter in zip(self.inputs, self.function.parameters, strict=True):
             low, high, *sizes = (substitute(each, values) for each in (*ends, *parameter.shape))
-            arrays.append(self.numbers.integers(low, high, sizes).astype(parameter.element.dtype))
+            numbers = self.numbers.integers(low, max(high, low + 1), sizes)
+            arrays.append(numbers.astype(parameter.element.dtype))
         return arrays
 
     def make_reshape(self, x):

@@ -115,6 +115,14 @@ def test_no_option_is_needed_and_each_call_updates_once():
     np.testing.assert_allclose(total.read(), sum(rows(n).sum(0) for n in counts), atol=1e-4)
 
 
+def test_a_donated_array_may_turn_out_to_be_another_argument_too():
+    jitted = irc.jit(lambda x, y: x + x @ y[-3:], donate_argnums=0, sizes={"x": 0, "y": 0})
+    jitted(irc.asarray(rows(5)), irc.asarray(rows(6)))
+    both, x = irc.asarray(rows(40)), rows(40)
+    np.testing.assert_allclose(jitted(both, both), x + x @ x[-3:], atol=1e-5)
+    assert jitted.compile_count == 1
+
+
 def test_a_later_call_leaves_earlier_results_alone():
     jitted = irc.jit(lambda x: x + 1, sizes="symbolic")
     counts = [4, 4, 5, 4, 5, 5, 5, 4]
