@@ -36,8 +36,7 @@ def prepare_undonated(row, weights, inputs):
 
 
 def prepare_symbolic(row, weights, inputs):
-    """The batch is only known at the call."""
-    if "batch" not in row.sizes:
+    """The batch, where it is the first axis, is only known at the call."""
+    if "batch" not in row.sizes or "steps" in row.sizes:
         return None
-    axes = {f"inputs.{n}": int("steps" in row.sizes and x.ndim > 1) for n, x in enumerate(inputs)}
-    return prepare_jit(irc, OPS, row, weights, inputs, sizes=axes)
+    return prepare_jit(irc, OPS, row, weights, inputs, sizes={"inputs": 0})

@@ -28,5 +28,6 @@ struct irc_call {
   int32_t is_ahead;  // if set, the call only fills the kept buffers
 };
 
-// Takes a buffer for each input and then for each output. Returns `failed_check`.
+// Takes a buffer for each input and then for each output. A tied output is found
+// through its input, so its own entry is never read. Returns `failed_check`.
 typedef int irc_function(irc_call *call, void *const *buffers);

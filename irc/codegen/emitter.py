@@ -12,8 +12,9 @@ from irc.codegen.names import Namespace, comment
 from irc.codegen.source import ENTRY, CSource
 from irc.dialects import loop
 from irc.dialects.constant import Data, ScalarConstant
-from irc.dialects.func import RESULT, Function
+from irc.dialects.func import RESULT, TIED, Function
 from irc.ir import Module, Op, Region, Value
+from irc.ir.declaration import plain
 from irc.ir.types import Array, MemRefType, VectorType
 
 _MOST_SOURCE_LINES = 24
@@ -96,9 +97,9 @@ class _Emitter:
             with self.block(f"int {ENTRY}(irc_call *call, void *const *buffers)"):
                 self.define_sizes()
                 ordered = sorted(pairs, key=lambda pair: RESULT in pair[1])
-                for position, (parameter, _) in enumerate(ordered):
+                for position, (parameter, attributes) in enumerate(ordered):
                     if parameter.uses:
-                        self.define(parameter, f"buffers[{position}]")
+                        self.define(parameter, f"buffers[{plain(attributes.get(TIED, position))}]")
                         self.lines[-1] += f"  {comment(str(parameter.type))}"
                 self.region(function.body)
                 self.line("return 0;")

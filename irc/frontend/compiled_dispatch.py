@@ -8,9 +8,8 @@ def call(arguments):
         p0 = from_buffer(x0)
     except (AttributeError, ValueError): return MISS
     b0 = c3()
-    c4((p0, b0.pointer))
-    rb0 = b0.array.view()
-    return rb0
+    ...  # Run on (p0, b0.pointer).
+    return b0.array.view()
 """
 
 from __future__ import annotations
@@ -20,10 +19,11 @@ from typing import Any
 
 import numpy as np
 
-from irc.frontend.array import Array, array_type
+from irc.frontend.array import Array
 from irc.frontend.compiled_code import Specialization
 from irc.frontend.generated import CallWriter
 from irc.runtime.buffers import ffi, result_buffers
+from irc.runtime.native import NativeExecutable
 
 Repeat = Callable[[Sequence[Any]], Any]
 
@@ -31,17 +31,12 @@ Repeat = Callable[[Sequence[Any]], Any]
 def generate_repeat(code: Specialization, arguments: Sequence[Any]) -> Repeat | None:
     """For arguments of the same classes, if the code can read them as they are."""
     executable, variables = code.executable, code.variables
-    run = getattr(executable, "run_on_pointers", None)
     overwrites = any(port.tied is not None for port in executable.outputs)
-    if not run or executable.sizes or overwrites or code.needs_lock or code.needs:
+    if not isinstance(executable, NativeExecutable):
         return None
-    writer = CallWriter(
-        "arguments",
-        from_buffer=ffi.from_buffer,
-        variables=variables,
-        Array=Array,
-        new=object.__new__,
-    )
+    if executable.sizes or overwrites or code.needs_lock or code.needs:
+        return None
+    writer = CallWriter("arguments", from_buffer=ffi.from_buffer, variables=variables)
     if has_variables := any(port.variable for port in executable.inputs):
         writer.add(f"version = {writer.constant(code.prepared)}[0]")
         writer.miss_if("version != variables.version")
@@ -68,20 +63,18 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any]) -> Repeat | 
             return None
     writer.indent -= 1
     writer.add("except (AttributeError, ValueError): return MISS")
-    results = [f"b{k}" for k in range(len(executable.outputs))]
-    for name, port in zip(results, executable.outputs, strict=True):
-        writer.add(f"{name} = {writer.constant(result_buffers(port.type))}()")
-        pointers.append(f"{name}.pointer")
-    writer.add(f"{writer.constant(run)}(({''.join(f'{each}, ' for each in pointers)}))")
+    results = []
+    for k, port in enumerate(executable.outputs):
+        pointers.append(f"b{k}.pointer")
+        if any(type(x) is Array for x in arguments):
+            writer.fresh_array(f"r{k}", f"b{k}", port.type)
+            results.append(f"r{k}")
+        else:  # A view, since the caller may reshape it in place and the buffer is used again.
+            writer.add(f"b{k} = {writer.constant(result_buffers(port.type))}()")
+            results.append(f"b{k}.array.view()")
+    writer.call(executable, pointers)
     if has_variables:
         writer.miss_if("version != variables.version")
-    for name, port in zip(results, executable.outputs, strict=True):
-        if any(type(x) is Array for x in arguments):
-            type_ = writer.constant(array_type(port.type.shape, port.type.element.dtype))
-            writer.add(f"r{name} = new(Array); r{name}.type = {type_}")
-            writer.add(f"r{name}._buffer = {name}; r{name}._data = None")
-        else:  # A view, since the caller may reshape it in place and the buffer is used again.
-            writer.add(f"r{name} = {name}.array.view()")
-    writer.add(f"return {', '.join(f'r{name}' for name in results)}")
+    writer.add(f"return {', '.join(results)}")
     repeat: Repeat = writer.finish()
     return repeat

@@ -10,9 +10,9 @@ On a small model this is most of the time. For `step(w, x)` with `w` donated it 
             return MISS
         b0 = x0._data is None and x0._buffer or x0._writable_buffer()
         b1 = x1._buffer or x1._readable_buffer()
-        run((b0.pointer, b1.pointer, b0.pointer))
+        r0 = new(Array); r0.type = c0; r0._data = None; r0._buffer = b0
+        ...  # Run on (b0.pointer, b1.pointer).
         x0._buffer = x0._data = None
-        r0 = new(Array); r0.type = c0; r0._buffer = b0; r0._data = None
         return r0
 """
 
@@ -25,6 +25,7 @@ from typing import Any
 
 import numpy as np
 
+from irc.dialects.func import Port
 from irc.frontend.array import Array, array_type
 from irc.frontend.conversion import EXACT_TYPES
 from irc.frontend.generated import CallWriter
@@ -35,6 +36,7 @@ from irc.frontend.variable import Variable
 from irc.ir.expr import as_function
 from irc.ir.types import TensorType
 from irc.runtime.buffers import Buffer, result_buffers
+from irc.runtime.native import NativeExecutable
 
 Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 Find = Callable[[tuple[int, ...]], Any]
@@ -80,8 +82,8 @@ class _Writer(CallWriter):
 
     def __init__(self) -> None:
         super().__init__(
-            "arguments, keywords", Array=Array, Buffer=Buffer, Static=Static, Variable=Variable,
-            new=object.__new__, number_buffer=number_buffer,
+            "arguments, keywords", Buffer=Buffer, Static=Static, Variable=Variable,
+            number_buffer=number_buffer,
         )  # fmt: skip
         self.node_numbers = count()
 
@@ -150,41 +152,40 @@ class _Writer(CallWriter):
         self.separate(leaves, tied, bool(executable.sizes))
 
         ports = [f"b{k}" for k in range(len(kinds))]
-        types = []
         for k, port in enumerate(executable.outputs):
-            memory = _result_memory(port.type, executable.sizes)
-            if port.type.is_static:
-                type_, take = map(self.constant, memory(*[1] * len(executable.sizes)))
-            else:
-                type_, take = f"t{k}", "take"
-                self.add(f"{type_}, {take} = {self.constant(memory)}(*found[1])")
-            types.append(type_)
             ports.append(f"b{len(ports) if port.tied is None else port.tied}")
-            if port.tied is None:
-                self.add(f"{ports[-1]} = {take}()")
-        run = getattr(executable, "run_on_pointers", None)
-        passed = "".join(f"{each}.pointer, " if run else f"{each}, " for each in ports)
-        sizes = ", found[1]" if executable.sizes else ""
-        self.add(f"{self.constant(run or executable.run)}(({passed}){sizes})")
+            self.result(f"r{k}", ports[-1], port, executable.sizes)
+        if isinstance(executable, NativeExecutable):
+            pointers = [f"{each}.pointer" for each in ports]
+            self.call(executable, pointers, "found[1]" if executable.sizes else "")
+        else:
+            self.add(f"{self.constant(executable.run)}([{', '.join(ports)}])")
 
         for k in donated:
             if kinds[k] is Array:
                 self.add(f"x{k}._buffer = x{k}._data = None")
-        for k, (type_, buffer) in enumerate(zip(types, ports[len(kinds) :], strict=True)):
-            self.add(f"r{k} = new(Array); r{k}.type = {type_}")
-            self.add(f"r{k}._buffer = {buffer}; r{k}._data = None")
         for k, variable in enumerate(variant.writes, results.size):
             self.add(f"{self.constant(variable)}._array = r{k}")
         self.add(f"return {self.packed(results, count())}")
+
+    def result(self, array: str, buffer: str, port: Port, names: Sequence[str]) -> None:
+        """Makes a result's array, and its buffer unless that is tied."""
+        if port.type.is_static and port.tied is None:
+            return self.fresh_array(array, buffer, port.type)
+        if port.type.is_static:
+            type_ = self.constant(array_type(port.type.shape, port.type.element.dtype))
+        else:
+            type_, memory = "type_", self.constant(_result_memory(port.type, names))
+            self.add(f"type_, take = {memory}(*found[1])")
+        self.new_array(array, type_, buffer if port.tied is not None else f"{buffer} = take()")
 
     def separate(self, leaves: Sequence[Any], tied: set[int | None], may_resize: bool) -> None:
         """An array that is passed twice must not be overwritten."""
         groups: dict[Any, list[int]] = {}
         for k, leaf in enumerate(leaves):
             if type(leaf) is Array:
-                groups.setdefault((leaf.ndim, leaf.dtype) if may_resize else leaf.type, []).append(
-                    k
-                )
+                kind = (leaf.ndim, leaf.dtype) if may_resize else leaf.type
+                groups.setdefault(kind, []).append(k)
         for group in groups.values():
             if len(group) > 1 and (overwritten := [k for k in group if k in tied]):
                 buffers = [f"b{k}" for k in group]

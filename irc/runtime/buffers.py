@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 import cffi
 import numpy as np
 
+from irc.ir.expr import bounds
 from irc.ir.types import Array, ShapedType
 
 ALIGNMENT = 128  # Cache lines are fetched in pairs.
@@ -73,6 +74,11 @@ class Buffer:
 _SHARED: WeakValueDictionary[tuple[int, bytes], Buffer] = WeakValueDictionary()
 
 
+def is_worth_keeping(type_: ShapedType) -> bool:
+    """Whether a function should hold on to old results of this type, to use them again."""
+    return bounds(type_.count)[1] * type_.element.bytes <= _LARGEST_KEPT_BYTES
+
+
 def result_buffers(type_: ShapedType) -> Callable[[], Buffer]:
     """A source of buffers for one result of a function.
 
@@ -80,7 +86,7 @@ def result_buffers(type_: ShapedType) -> Callable[[], Buffer]:
     once nothing else refers to that. A view refers to the array or to the array's base.
     """
     shape, dtype = type_.static_shape, type_.element.dtype
-    if math.prod(shape) * dtype.itemsize > _LARGEST_KEPT_BYTES:
+    if not is_worth_keeping(type_):
         return lambda: Buffer.empty(shape, dtype)
     kept: list[tuple[Buffer, Any, int]] = []
 

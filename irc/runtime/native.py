@@ -56,7 +56,7 @@ class NativeExecutable(Executable):
         super().__init__(function)
         self.assumed = code.assumed
         self._code = replace(code, constants=[])
-        self._function = getattr(code.library, ENTRY)
+        self.entry = getattr(code.library, ENTRY)
         self._needs = as_function([code.workspace_bytes, code.scratch_bytes], self.sizes)
         self._kept = {at: size for at, size in enumerate(code.constants) if isinstance(size, int)}
         self._constants = [
@@ -64,7 +64,7 @@ class NativeExecutable(Executable):
             for each in code.constants
         ]
         self._is_ready = not self._kept
-        self._idle: list[_Call] = []
+        self.idle: list[_Call] = []
         """One for each call that has run beside the others."""
 
     def prepare(self, buffers: Sequence[Buffer]) -> None:
@@ -74,46 +74,46 @@ class NativeExecutable(Executable):
         for position, size in self._kept.items():
             constants[position] = _memory(size)
             constants[position].array[size:] = 0
-        call, sizes = _Call(constants, len(self.sizes), ffi.NULL), [1] * len(self.sizes)
-        call.fit(sizes, *self._needs(*sizes))
+        call = _Call(constants, len(self.sizes), ffi.NULL)
+        self.resize(call, [1] * len(self.sizes))
         call.record.is_ahead = True
-        self._function(call.record, [buffer.pointer for buffer in buffers])
+        self.entry(call.record, [buffer.pointer for buffer in buffers])
         for port, buffer in zip(self.inputs, buffers, strict=False):
             if FROZEN in port.attributes:
                 release(buffer.array)
         # A call that is under way keeps the old buffers, and returns to the old list.
         self._constants = [each.shared() for each in constants]
-        self._idle, self._is_ready = [], True
+        self.idle, self._is_ready = [], True
 
-    def _new_call(self) -> _Call:
+    def new_call(self) -> _Call:
         assert self._is_ready, "`prepare` must come before the first call"
         call = _Call(self._constants, len(self.sizes), self._code.timers)
         if not self.sizes:
-            call.fit((), *self._needs())
+            self.resize(call, ())
         return call
 
-    def _failure(self, record: Any) -> ExecutionError:
+    def resize(self, call: _Call, sizes: Sequence[int]) -> None:
+        call.fit(sizes, *self._needs(*sizes))
+
+    def failure(self, record: Any) -> ExecutionError:
         check, record.failed_check = self._code.checks[record.failed_check - 1], 0
         found = record.failed_value, record.failed_low, record.failed_high
         return RangeCheck.out_of_range(*found, *check)
 
     def run(self, buffers: Sequence[Buffer], sizes: Sequence[int] = ()) -> None:
-        self.run_on_pointers([buffer.pointer for buffer in buffers], sizes)
+        self._with_call(self.entry, buffers, sizes)
 
-    def run_on_pointers(
-        self, pointers: Sequence[Any], sizes: Sequence[int] = (), function: Any = None
-    ) -> None:
-        """`run`, for a caller that counts nanoseconds."""
-        idle = self._idle
+    def _with_call(self, function: Any, buffers: Sequence[Buffer], sizes: Sequence[int]) -> None:
+        idle = self.idle
         try:
             call = idle.pop()
         except IndexError:
-            call = self._new_call()
+            call = self.new_call()
         try:
             if sizes:
-                call.fit(sizes, *self._needs(*sizes))
-            if (function or self._function)(call.record, pointers):
-                raise self._failure(call.record)
+                self.resize(call, sizes)
+            if function(call.record, [buffer.pointer for buffer in buffers]):
+                raise self.failure(call.record)
         finally:
             idle.append(call)
 
@@ -129,8 +129,8 @@ class NativeExecutable(Executable):
 
         def all_steps(record: Any, pointers: Sequence[Any]) -> None:
             repeat = pool_library().irc_repeat
-            done = repeat(self._function, record, pointers, strides, len(strides), count)
+            done = repeat(self.entry, record, pointers, strides, len(strides), count)
             if done < count:
-                raise StepError(self._failure(record), done)
+                raise StepError(self.failure(record), done)
 
-        self.run_on_pointers([buffer.pointer for buffer in buffers], sizes, all_steps)
+        self._with_call(all_steps, buffers, sizes)

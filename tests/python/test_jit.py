@@ -198,3 +198,17 @@ def test_options_alone_give_a_decorator():
         return x if n == 1 else x * x
 
     assert float(power(3.0, 2)) == 9
+
+
+def test_a_later_call_never_changes_a_result_that_can_still_be_reached():
+    double, halve = irc.jit(lambda x: x * 2), irc.jit(lambda x: x / 2, donate_argnums=0)
+    ways_to_keep = [lambda y: y, np.asarray, np.from_dlpack, lambda y: y.reshape(3, 1), halve]
+    kept = []
+    for number, keep in enumerate(ways_to_keep * 4):
+        kept.append(
+            (keep(double(irc.full(3, float(number)))), number * (1 if keep is halve else 2))
+        )
+        for _ in range(number % 4):
+            double(irc.full(3, -1.0))
+    for result, expected in kept:
+        assert np.asarray(result).ravel().tolist() == [expected] * 3

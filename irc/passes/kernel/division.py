@@ -15,6 +15,7 @@ from irc.passes.kernel.analysis import (
     extent,
     footprint,
     independent_axes,
+    reads_weights,
     run_count,
     size_of,
     typical_stride,
@@ -79,7 +80,7 @@ def _lead_with_batch(op: kernel.Generic) -> None:
         return
     if op.axes[0] in batch and not are_few(op.sizes[0], op):
         return
-    for access in (*op.stores, *loads):
+    for access in (*op.stores, *(load for load in loads if not reads_weights(load))):
         steps = {axis: typical_stride(access.address, axis) or 0 for axis in op.axes}
         leading = sorted(op.axes, key=steps.__getitem__, reverse=True)[: len(batch)]
         if set(leading) == set(batch):

@@ -27,12 +27,14 @@ from irc.passes.kernel.analysis import (
 )
 from irc.passes.kernel.axes import divisions, normalize, split_away_division
 from irc.passes.kernel.building import BodyCopier, Point, as_index, refresh_results
+from irc.passes.kernel.workload import is_fused_multiply
 
 MAX_OPS = 256
 """The C compiler's time grows faster than a loop's body."""
 MAX_STORES = 12
 CHEAP = 4
 """The most arithmetic that is better done twice than stored."""
+POLYNOMIAL, FEW = 20, 32
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class _Fusion:
 
     def has_room(self, consumer: Op, producer: kernel.Generic) -> bool:
         """Also books the room."""
-        if _would_force_copy(consumer, producer):
+        if _would_force_copy(consumer, producer) or _would_stall(consumer, producer):
             return False
         for op in (consumer, producer):
             if op not in self.op_counts:
@@ -158,6 +160,14 @@ def _would_force_copy(consumer: Op, producer: kernel.Generic) -> bool:
         load.tensor in updated and 4 * run_count(load) <= typical_count(load.tensor)
         for load in producer.loads
     )
+
+
+def _would_stall(*kernels: Op) -> bool:
+    """Whether a polynomial would follow a product. The sums leave no registers to overlap its
+    chains, so it runs twice as fast in a kernel of its own."""
+    ops = [op for each in kernels if isinstance(each, kernel.Generic) for op in each.body]
+    has_product = any(isinstance(op, kernel.Reduce) and is_fused_multiply(op) for op in ops)
+    return has_product and any(op_cost(op) >= POLYNOMIAL and run_count(op) > FEW for op in ops)
 
 
 def _reads_little(op: kernel.Generic) -> bool:

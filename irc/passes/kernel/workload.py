@@ -22,12 +22,14 @@ from irc.passes.kernel.analysis import (
     point_count,
     reads_weights,
     size_of,
+    typical_stride,
 )
 from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
 from irc.target import Target
 
 TRANSPOSING = 3
 """Instructions for each vector of a square that is transposed in registers."""
+_CONFLICT = 2.5
 
 
 def is_fused_multiply(op: kernel.Reduce) -> bool:
@@ -101,9 +103,19 @@ class Vectorized:
 
     def _access_cost(self, access: kernel.Access, axis: Value | None, lanes: int) -> float:
         if axis is None or axis not in self.dependence.of_size(access.address):
-            return 1
+            return _CONFLICT if self._evicts_itself(access) else 1
         step, used = lane_step(access, axis, self.dependence), min(lanes, extent(axis))
         return 1 if step == 1 else used * (1.5 if step else 3)
+
+    def _evicts_itself(self, access: kernel.Access) -> bool:
+        """Whether a reduction walks down so many rows that fall in a few sets of the cache that
+        none is left there for the next tile."""
+        reduce = access.region.op
+        if not (isinstance(reduce, kernel.Reduce) and reduce.axes and self.axis):
+            return False
+        step = typical_stride(access.address, reduce.axes[-1]) or 0
+        row_bytes = step * accessed_tensors(access)[0].element.bytes
+        return (row_bytes & -row_bytes) * point_count(reduce.axes) > self.target.l2_bytes
 
     def _can_transpose(self, load: kernel.Access) -> bool:
         """Also books the axis along which it is contiguous."""

@@ -100,6 +100,22 @@ def _transposed_operands(op: Contract) -> Value | None:
     )
 
 
+@simplifies(Contract)
+def _repeated_rows(op: Contract) -> Value | None:
+    """Rows that are copies of one are multiplied once."""
+    operands, letters = list(op.operands), op.letters
+    for position, operand in enumerate(op.operands):
+        source = before_broadcast(operand)
+        if source is not operand and has_exact_shapes(source, *op.operands):
+            own = (1,) * (operand.rank - source.rank) + source.shape
+            axes = zip(letters[position], own, operand.shape, strict=True)
+            shape = tuple(size if x in letters[1 - position] else few for x, few, size in axes)
+            if shape != operand.shape:
+                operands[position] = broadcast_to(source, shape)
+                return broadcast_to(contract(op.spec, *operands), op.result.shape)
+    return None
+
+
 @simplifies(Reverse)
 def _reverses(op: Reverse) -> Value | None:
     inner = op.x.op

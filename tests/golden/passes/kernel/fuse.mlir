@@ -60,3 +60,14 @@ func.func @reshaped(%x: tensor<4x6xf32>, %b: tensor<6xf32>) {
   %y = graph.exp %flat
   return %y
 }
+
+// A polynomial overlaps its chains only where a product's sums do not take all the registers.
+// CHECK-LABEL: func.func @polynomial
+// CHECK:         kernel.reduce
+// CHECK:         kernel.generic
+// CHECK:           loop.tanh
+func.func @polynomial(%x: tensor<16x8xf32>, %w: tensor<8x32xf32>) {
+  %z = graph.matmul %x, %w
+  %h = graph.tanh %z
+  return %h
+}

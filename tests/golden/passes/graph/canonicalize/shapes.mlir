@@ -55,3 +55,13 @@ func.func @unknown(%x: tensor<?xf32>) {
   %twice = graph.concat %x, %x
   return %twice
 }
+
+// Rows that are copies of one are multiplied once.
+// CHECK-LABEL: func.func @repeated_rows
+// CHECK-NEXT:    graph.contract %x, %w {{.*}} : tensor<8x1x5xf32>
+// CHECK-NEXT:    graph.broadcast_to {{.*}} : tensor<8x64x5xf32>
+func.func @repeated_rows(%x: tensor<8x1x4xf32>, %w: tensor<4x5xf32>) {
+  %wide = graph.broadcast_to %x : tensor<8x64x4xf32>
+  %y = graph.contract %wide, %w {spec = "bti,io->bto"}
+  return %y
+}
