@@ -123,6 +123,12 @@ class Variants(Locking, Generic[Code]):
         """How often the function has turned out to need the very size at each place."""
 
     def _places_of(self, axes: Mapping[str, Sequence[int]]) -> set[int]:
+        for name, asked in axes.items():
+            ranks = [len(each.is_open) for each in self.source.arguments if each.parameter == name]
+            if ranks and not all(-max(ranks) <= axis < max(ranks) for axis in asked):
+                raise Error(
+                    f"sizes asks for the axes {list(asked)} of '{name}', which has {max(ranks)}"
+                )
         return {
             at
             for at, (each, axis) in enumerate(self.axes)

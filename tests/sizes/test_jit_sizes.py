@@ -148,3 +148,11 @@ def test_sizes_that_disagree_name_both_arguments():
 def test_a_bad_option_is_refused(sizes):
     with pytest.raises(irc.Error, match="sizes"):
         irc.jit(lambda x: x, sizes=sizes)
+
+
+def test_sizes_names_starred_arguments_and_refuses_axes_that_they_lack():
+    total = irc.jit(lambda *xs: irc.sum(xs[0] * xs[1]), sizes={"xs": 0})
+    assert [float(total(irc.ones(n), irc.ones(n))) for n in (3, 5)] == [3, 5]
+    assert total.compile_count == 1
+    with pytest.raises(irc.Error, match=r"the axes \[2\] of 'x', which has 1"):
+        irc.jit(lambda x: x + 1, sizes={"x": 2})(irc.ones(3))

@@ -149,7 +149,8 @@ class _Cache:
         trees, function, backend = positional.children + named.children, self.function, self.backend
         names = [*positional_names(function, len(positional.children)), *named.keys]
         paths, numbers = leaf_names(trees, names), list(map(is_number, leaves))
-        owners = [name for name, each in zip(names, trees, strict=True) for _ in range(each.size)]
+        pairs = zip(names, trees, strict=True)
+        owners = [name.partition(".")[0] for name, each in pairs for _ in range(each.size)]
         arguments = [
             Argument(owner, f"'{path}'", [True] * type_.rank)
             for owner, path, type_ in zip(owners, paths, types, strict=True)

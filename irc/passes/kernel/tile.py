@@ -57,9 +57,11 @@ def _tile_together(tiles: kernel.Tiles, rows: int, target: Target) -> None:
         return [next((c for c in each if step % c[1][0] == 0), never) for each in choices]
 
     fewest = sum(each[0][0] for each in choices)
+    counts = [rows] if tiles.rows == rows else [rows, rows // 2 + 1, rows // 5 + 1]
 
     def cycles(step: int) -> float:
-        return (sum(cycles for cycles, _ in best_for(step)) + 1) * imbalance(rows, step, fewest)
+        waiting = sum(imbalance(count, step, fewest) for count in counts)
+        return (sum(cycles for cycles, _ in best_for(step)) + 1) * waiting
 
     smallest = math.lcm(*(min(tile[0] for _, tile in each) for each in choices))
     steps = {math.lcm(smallest, tile[0]) for each in choices for _, tile in each}
