@@ -1,8 +1,9 @@
 """What the passes know about a CPU. The number of threads is no part of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from irc.ir.diagnostics import Error, suggestion
+from irc.ir.types import ScalarType, i8, ui8
 
 KIB = 1024
 CACHE_LINE = 64
@@ -20,18 +21,34 @@ class Target:
     """What makes the C compiler build for it."""
     l1_bytes: int = 32 * KIB
     l2_bytes: int = 512 * KIB
-    has_int8_dot: bool = False
+    has_i16_dot: bool = False
+    byte_dot: ScalarType | None = None
+    """The bytes that an instruction can multiply by signed ones and add up, four at a time."""
 
 
 _AVX512 = ("__AVX512F__", "__AVX512VL__", "__AVX512BW__", "__AVX512DQ__")
+_V4 = Target(
+    "x86-64-v4", 512, 32, _AVX512, ("-march=x86-64-v4",), l2_bytes=1024 * KIB, has_i16_dot=True
+)
+_V3 = Target("x86-64-v3", 256, 16, ("__AVX2__", "__FMA__"), ("-march=x86-64-v3",), has_i16_dot=True)
+_ARM = Target("aarch64", 128, 32, ("__aarch64__",), (), l1_bytes=64 * KIB)
+
+
+def _with_dot(base: Target, suffix: str, macro: str, flag: str, element: ScalarType) -> Target:
+    name, macros, flags = f"{base.name}-{suffix}", (*base.macros, macro), (*base.flags, flag)
+    return replace(base, name=name, macros=macros, flags=flags, byte_dot=element)
+
 
 # The host is taken for the first of these that it can run.
 TARGETS = {
     target.name: target
     for target in (
-        Target("x86-64-v4", 512, 32, _AVX512, ("-march=x86-64-v4",), l2_bytes=1024 * KIB),
-        Target("x86-64-v3", 256, 16, ("__AVX2__", "__FMA__"), ("-march=x86-64-v3",)),
-        Target("aarch64", 128, 32, ("__aarch64__",), (), l1_bytes=64 * KIB),
+        _with_dot(_V4, "vnni", "__AVX512VNNI__", "-mavx512vnni", ui8),
+        _V4,
+        _with_dot(_V3, "vnni", "__AVXVNNI__", "-mavxvnni", ui8),
+        _V3,
+        _with_dot(_ARM, "dotprod", "__ARM_FEATURE_DOTPROD", "-march=armv8.2-a+dotprod", i8),
+        _ARM,
         Target("generic", 128, 16, (), ()),
     )
 }

@@ -155,6 +155,7 @@ _TABLE: dict[type, Callable[[Expressions, Any], str]] = {
     loop.Index: _index,
     loop.Vector: _vector,
     loop.Shuffle: _shuffle,
+    loop.Word: lambda c, op: f"BITCAST(i32, {c(op.x)})",
     loop.Broadcast: lambda c, op: f"splat_{c.type(op.result.type)}({c(op.x)})",
     loop.Extract: lambda c, op: f"{'-' * (op.x.element is i1)}{c(op.x)}[{op.lane}]",
     loop.Load: lambda c, op: (

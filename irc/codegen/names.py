@@ -13,7 +13,7 @@ call captured buffers scratch lane fail min_index max_index floor_div floor_mod 
 # Types and their helpers, the standard's own typedefs, macros, and the runtime's names.
 _RESERVED = re.compile(
     "|".join(_KEYWORDS.split())
-    + r"|((splat|load|store|load_part|store_part|where|fma|sqrt|larger|smaller)_)?"
+    + r"|((splat|load|store|load_part|store_part|where|fma|sqrt|larger|smaller|dot_u?i\d+)_)?"
     + r"(u?i|b?f)(1|8|16|32|64)(x\d+)?"
     + r"|\w+_t|[A-Z][A-Z0-9_]{2,}|irc_\w*|(kernel|block)_\d+"
 )

@@ -45,6 +45,8 @@ class CSource:
         return list(map(self._unit, units))
 
     def _unit(self, definitions: list[str]) -> str:
-        headers = [path.read_text(encoding="utf-8") for path in (CALL_HEADER, _PRELUDE)]
+        has_dots = any(" = dot_" in each for each in (*self.helpers, *definitions))
+        paths = [CALL_HEADER, _PRELUDE, *[_PRELUDE.with_name("dot.h")] * has_dots]
+        headers = [path.read_text(encoding="utf-8") for path in paths]
         types = "".join(f"{line}\n" for line in self.vector_types)
         return "\n".join([*headers, types, *self.helpers, *definitions])

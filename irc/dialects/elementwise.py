@@ -57,6 +57,8 @@ class ElementwiseFunction:
     """For a function that can reduce, the value that it leaves the other operand alone with."""
     cost: int = 1
     """Roughly how many vector instructions it takes."""
+    bits: int | None = None
+    """The only width of element that it takes, if there is just one."""
 
     def __post_init__(self) -> None:
         ELEMENTWISE_FUNCTIONS[self.name] = self
@@ -172,6 +174,8 @@ class FunctionOp(Elementwise):
         if element.kind not in function.kinds:
             kinds = " or ".join(_KIND_NAMES[kind] for kind in function.kinds)
             self.fail(f"takes {kinds}, not {element}")
+        if function.bits not in (None, element.bits):
+            self.fail(f"takes elements of {function.bits} bits, not {element}")
         return i1 if function.is_predicate else element
 
     def evaluate(self, *operands: Array) -> Array:

@@ -19,6 +19,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from irc.dialects import dots  # noqa: F401  It registers the ops.
 from irc.dialects.combining import Combining
 from irc.dialects.constant import ScalarConstant
 from irc.dialects.elementwise import OnScalars
@@ -43,7 +44,7 @@ from irc.ir.expr import UNBOUNDED, Ends, Size, bounds, is_fixed
 from irc.ir.printer import Printer
 from irc.ir.ranges import lowest, proves
 from irc.ir.syntax import ArgumentSyntax, OpSyntax
-from irc.ir.types import ScalarType, TensorType, Type, index
+from irc.ir.types import ScalarType, TensorType, Type, i32, index
 
 
 class Empty(Op, name="kernel.empty"):
@@ -226,16 +227,23 @@ class Access(Op):
 
 
 class Load(Access, name="kernel.load"):
-    """One element. With `pack`, what a register tile will load is first copied side by side."""
+    """One element. With `pack`, what a register tile will load is first copied side by side.
+    With `word`, it is an i32 of as many narrow integers as fit, the first in its low bits."""
 
     tensor = Operand()
     pack = Attribute(BOOL, False)
+    word = Attribute(BOOL, False)
 
     def infer(self) -> Type:
-        return self.tensor.element
+        return i32 if self.word else self.tensor.element
 
     def verify(self) -> None:
         self.check_address(self.tensor)
+        element, sizes = self.tensor.element, (self.address, self.tensor.shaped.count)
+        if self.word and (not element.is_integer or element.bits > 16 or self.pack):
+            self.fail("can only read integers of 8 or 16 bits as a word, and cannot pack that")
+        if self.word and any(size % (32 // element.bits) != 0 for size in sizes):
+            self.fail("needs an address and a tensor of whole words")
 
 
 class Prefetch(Op, name="kernel.prefetch"):

@@ -65,5 +65,8 @@ def _reduce(interpreter: Interpreter, op: kernel.Reduce, *initial: Array) -> lis
 
 @handles(kernel.Load)
 def _load(interpreter: Interpreter, op: kernel.Load, tensor: Array) -> Array:
-    element: Array = tensor.reshape(-1)[interpreter.indices(op)[0]]
+    (position,), elements = interpreter.indices(op), tensor.reshape(-1)
+    if op.word:
+        position, elements = position * tensor.itemsize // 4, elements.copy().view(np.int32)
+    element: Array = elements[position]
     return element

@@ -13,6 +13,7 @@ from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.sink_transposes import SinkTransposes
 from irc.passes.graph.winograd import Winograd
+from irc.passes.kernel.dot_products import DotProducts
 from irc.passes.kernel.fuse import Fuse
 from irc.passes.kernel.lower_to_kernel import LowerToKernel
 from irc.passes.kernel.pack import Pack
@@ -50,6 +51,7 @@ class Compile(Pipeline, name="compile"):
             HoistScan(),
             Winograd(),
             Canonicalize(),
+            DotProducts(self.target),
             LowerToKernel(),
             Fuse(),
             Precompute(),

@@ -71,7 +71,7 @@ def elementwise_cases(element):
         operands[k] = np.concatenate([operands[k], extra])
     x, y = operands
     for name, function in ELEMENTWISE_FUNCTIONS.items():
-        if element.kind in function.kinds:
+        if element.kind in function.kinds and function.bits in (None, element.bits):
             arguments = [draw.truths(len(x)), x, y] if name == "where" else [x, y, x[::-1]]
             yield case(f"graph.{name}", *arguments[: function.arity], gives=None)
     for other in ELEMENT_TYPES:

@@ -14,7 +14,7 @@ from irc.dialects.loop.memory import (
     View,
     underlying_buffer,
 )
-from irc.dialects.loop.values import Broadcast, Extract, Index, Shuffle, Vector
+from irc.dialects.loop.values import Broadcast, Extract, Index, Shuffle, Vector, Word
 
 __all__ = [
     "FLOPS",
@@ -37,6 +37,7 @@ __all__ = [
     "Vector",
     "View",
     "While",
+    "Word",
     "Yield",
     "underlying_buffer",
 ]

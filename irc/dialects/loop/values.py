@@ -7,7 +7,7 @@ import numpy as np
 from irc.ir import Op, Value
 from irc.ir.declaration import COUNT, COUNTS, SIZE, Attribute, Operand, Operands
 from irc.ir.expr import UNBOUNDED, Ends, bounds
-from irc.ir.types import Array, ScalarType, Type, VectorType, index
+from irc.ir.types import Array, ScalarType, Type, VectorType, i32, index
 
 
 def lanes_of(op: Op, type_: Type) -> int:
@@ -82,6 +82,20 @@ class Extract(Op, name="loop.extract"):
 
     def evaluate(self, x: Array) -> Array:
         return x[self.lane, ...]
+
+
+class Word(Op, name="loop.word"):
+    """The i32 that has the bits of a vector of narrow integers, the first lane lowest."""
+
+    x = Operand(VectorType)
+
+    def infer(self) -> Type:
+        if not self.x.element.is_integer or lanes_of(self, self.x.type) * self.x.element.bits != 32:
+            self.fail(f"needs integers of 32 bits in all, not {self.x.type}")
+        return i32
+
+    def evaluate(self, x: Array) -> Array:
+        return x.copy().view(np.int32).reshape(())
 
 
 class Shuffle(Op, name="loop.shuffle"):

@@ -10,18 +10,18 @@ import numpy as np
 from irc.dialects import functions
 from irc.dialects.constant import TensorConstant, constant, uniform_value
 from irc.dialects.elementwise import OnTensors
-from irc.dialects.func import Function
 from irc.dialects.graph.contraction import Contract, Windows, contract
 from irc.dialects.graph.control import Cond
 from irc.dialects.graph.indexing import Gather
 from irc.dialects.graph.reduction import reduce
-from irc.dialects.graph.shape import Pad, Reshape, Slice, Transpose, reshape, transpose
+from irc.dialects.graph.shape import Pad, Slice, reshape, transpose
 from irc.ir import Module, Op, Pass, Region, Value, builder
 from irc.ir.attributes import UNIT
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import DYNAMIC, Array, f32, i32
 from irc.passes.graph.regions import set_yielded
 from irc.passes.graph.typical import typical
+from irc.passes.graph.weights import is_known_ahead
 
 DIRECT = "irc.direct"
 """On a convolution's `graph.contract`: leave it as it is."""
@@ -73,15 +73,6 @@ def _letters(op: Contract) -> list[str]:
     return ["".join(renaming.get(letter, "o") for letter in part) for part in op.letters[1:]]
 
 
-def _is_known_ahead(value: Value) -> bool:
-    op = value.op
-    while isinstance(op, Reshape | Transpose | OnTensors) and len(op.operands) == 1:
-        value, op = op.operands[0], op.operands[0].op
-    function = value.region.op
-    is_frozen = isinstance(function, Function) and function.is_frozen(value)
-    return is_frozen or isinstance(op, TensorConstant)
-
-
 def _windows_of(op: Contract) -> Windows | None:
     windows, filters = op.left.op, op.right
     if DIRECT in op.attributes or not isinstance(windows, Windows) or windows.x.rank != 4:
@@ -90,7 +81,7 @@ def _windows_of(op: Contract) -> Windows | None:
     is_convolution = ["".join(sorted(part)) for part in _letters(op)] == ["abio", "hnow"]
     if not (is_plain and is_convolution and windows.sizes == (_TAPS, _TAPS)):
         return None
-    is_known = _is_known_ahead(filters) and filters.element is f32
+    is_known = is_known_ahead(filters) and filters.element is f32
     is_wide = is_known and sorted(filters.shaped.static_shape)[2] >= _FEWEST_CHANNELS
     return windows if is_wide and _tile_side(windows) else None
 

@@ -56,6 +56,16 @@ def is_frozen(tensor: Value) -> bool:
     return is_ahead(tensor.op) or (isinstance(function, Function) and function.is_frozen(tensor))
 
 
+def has_named_sizes(op: Op) -> bool:
+    sizes = [size for each in op.walk() if isinstance(each, kernel.Nest) for size in each.sizes]
+    positions = [position for each in op.walk() if each.is_indexed for position in each.indices]
+    return any(isinstance(size, Expr) for size in sizes) or str in map(type, leaves(*positions))
+
+
+def is_weights(tensor: Value) -> bool:
+    return is_frozen(tensor) or isinstance(tensor.op, TensorConstant)
+
+
 def reads_weights(load: Op) -> bool:
     """Whether it reads the same elements of a constant or a frozen tensor in every call."""
     tensor, used = load.operands[0], leaves(*load.indices)

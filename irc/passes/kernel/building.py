@@ -8,7 +8,7 @@ from typing import Any
 from irc.dialects import kernel, loop
 from irc.dialects.constant import constant_like, uniform_value
 from irc.ir import Op, Region, Value, builder
-from irc.ir.expr import UNBOUNDED, Size, leaves, substitute, variable
+from irc.ir.expr import UNBOUNDED, Size, leaves, product, substitute, variable
 from irc.ir.types import Type, index
 
 Point = list[Size]
@@ -105,6 +105,29 @@ def reduce(
         nest.regions.append(combiner)
         combiner.op = nest
     return [nest.add_result(value.type) for value in nest.body.yielded]
+
+
+def contraction(
+    letters: tuple[str, str, str],
+    operands: Sequence[Value],
+    point: Point,
+    term: Callable[[Value, Value], Value],
+) -> Value:
+    """One element of an Einstein sum, whose `term` stands for the product."""
+    left, right, kept = letters
+    sizes = dict(zip(right, operands[1].shape, strict=True))
+    summed = [letter for letter in right if letter not in kept]
+
+    def element(inner: Point) -> list[Value]:
+        at = dict(zip([*kept, *summed], point + inner, strict=True))
+        first, second = (
+            load(x, address(x.shape, [at[letter] for letter in own])).named(x.name)
+            for x, own in zip(operands, (left, right), strict=True)
+        )
+        return [term(first, second)]
+
+    box = [sizes[letter] for letter in summed]
+    return (element([0] * len(box)) if product(box) == 1 else reduce(box, element, "add"))[0]
 
 
 class BodyCopier:

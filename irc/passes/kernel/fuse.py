@@ -7,15 +7,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from irc.dialects import kernel, loop
+from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Region, Value, builder
 from irc.ir.expr import Size, stride, substitute
 from irc.ir.rewriter import erase_dead
 from irc.passes.graph.typical import typical_count
 from irc.passes.kernel.analysis import (
+    has_named_sizes,
     independent_axes,
     is_free,
     is_fresh,
     is_permutation,
+    is_weights,
     op_cost,
     overwrites_all,
     point_count,
@@ -61,6 +64,13 @@ class _Fusion:
         self.region = region
         self.position = {op: position for position, op in enumerate(region)}
         self.op_counts: dict[Op, int] = {}
+        self.on_weights: set[Op | None] = set()
+        """The kernels that will be done ahead of the calls, unless they join one that is not."""
+        for op in region if isinstance(region.op, Function) else ():
+            if isinstance(op, kernel.Generic) and op.loads and not has_named_sizes(op):
+                sources = (load.tensor for load in op.loads)
+                if all(is_weights(x) or x.op in self.on_weights for x in sources):
+                    self.on_weights.add(op)
 
     def run(self) -> None:
         # Going backwards, the small kernel is always copied into the large one.
@@ -87,6 +97,12 @@ class _Fusion:
         for op in (consumer, producer):
             if op not in self.op_counts:
                 self.op_counts[op] = sum(map(_is_arithmetic, op.walk()))
+        if (
+            producer in self.on_weights
+            and consumer not in self.on_weights
+            and self.op_counts[producer]
+        ):
+            return False
         total = self.op_counts[consumer] + self.op_counts[producer]
         if total > MAX_OPS and self.op_counts[producer]:
             return False
@@ -96,7 +112,7 @@ class _Fusion:
     def recompute(self, producer: kernel.Generic) -> None:
         """Replaces loads by the producer's body, where that adds no work to speak of."""
         users = [user for result in producer.results for user in result.uses]
-        loads = [user for user in users if isinstance(user, kernel.Load)]
+        loads = [user for user in users if isinstance(user, kernel.Load) and not user.word]
         groups = _alike(load for load in loads if is_free(kernel.nests_around(load)[-1]))
         size = point_count(producer.axes)
         cost = sum(map(op_cost, filter(_is_arithmetic, producer.body)))
@@ -123,7 +139,7 @@ class _Fusion:
         if not (isinstance(consumer, kernel.Generic) and is_free(consumer)):
             return None
         inside = [user for user in users if holders[user] is consumer]
-        loads = [each for each in inside if isinstance(each, kernel.Load)]
+        loads = [each for each in inside if isinstance(each, kernel.Load) and not each.word]
         if loads != inside or len(producer.stores) + len(consumer.stores) > MAX_STORES:
             return None
         for load in loads:
@@ -190,7 +206,7 @@ def _alike(loads: Iterable[kernel.Load]) -> list[list[kernel.Load]]:
     """Loads grouped so that those of a group read the same element at the same time."""
     groups = defaultdict(list)
     for load in loads:
-        groups[load.region, load.tensor, load.address].append(load)
+        groups[load.region, load.tensor, load.address, load.word].append(load)
     return list(groups.values())
 
 

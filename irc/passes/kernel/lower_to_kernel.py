@@ -332,21 +332,15 @@ def _reduce(op: reduction.Reduce) -> Replacement:
 
 @lowers(contraction.Contract)
 def _contract(op: contraction.Contract) -> Replacement:
-    (left, right, kept), sizes = op.letters, op.letter_sizes()
-    summed = [letter for letter in right if letter not in kept]
     wide = _accumulator(op.result.element)
 
+    def term(first: Value, second: Value) -> Value:
+        return astype(first, wide) * astype(second, wide)
+
     def total(point: Point) -> Value:
-        def term(inner: Point) -> list[Value]:
-            at = dict(zip([*kept, *summed], point + inner, strict=True))
-            first = astype(_at(op.left, [at[letter] for letter in left]), wide)
-            return [first * astype(_at(op.right, [at[letter] for letter in right]), wide)]
+        return astype(building.contraction(op.letters, op.operands, point, term), op.result.element)
 
-        box = [sizes[letter] for letter in summed]
-        (value,) = term([0] * len(box)) if product(box) == 1 else building.reduce(box, term, "add")
-        return astype(value, op.result.element)
-
-    return shape.zeros_like(op.result) if 0 in sizes.values() else _tabulate(op, total)
+    return shape.zeros_like(op.result) if 0 in op.letter_sizes().values() else _tabulate(op, total)
 
 
 def _under_window(op: contraction.Windows | contraction.OverlapAdd, point: Point) -> Point:

@@ -5,16 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from irc.dialects import kernel
-from irc.dialects.constant import ConstantOp
+from irc.dialects.constant import constant
 from irc.dialects.func import Function
-from irc.ir import Module, Op, Pass
-from irc.ir.expr import Expr, leaves
+from irc.interpreter import Interpreter
+from irc.ir import Module, Pass, builder
+from irc.ir.rewriter import erase_dead
 from irc.passes.graph.typical import typical_count
 from irc.passes.kernel.analysis import (
+    has_named_sizes,
     independent_axes,
     is_free,
     is_fresh,
     is_frozen,
+    is_weights,
+    overwrites_all,
     point_count,
     run_count,
 )
@@ -28,7 +32,8 @@ _MOST_GROWTH = 4
 
 @dataclass(frozen=True)
 class Precompute(Pass, name="precompute"):
-    """Sets apart the kernels that read nothing but frozen parameters and constants.
+    """Sets apart the kernels that read nothing but frozen parameters and constants. Those that
+    read only constants are worked out now.
 
         %scale = kernel.generic %i in [64] { ... kernel.load %variance[%i] ... }
 
@@ -43,7 +48,9 @@ class Precompute(Pass, name="precompute"):
         for function in module.all(Function):
             for op in function.body:
                 if isinstance(op, kernel.Generic) and is_free(op) and _can_go_ahead(op):
-                    put_ahead(op)
+                    is_constant = not any(is_frozen(load.tensor) for load in op.loads)
+                    _fold(op) if is_constant else put_ahead(op)
+            erase_dead(function.body)
 
 
 def put_ahead(op: kernel.Generic) -> kernel.Tiles:
@@ -53,17 +60,22 @@ def put_ahead(op: kernel.Generic) -> kernel.Tiles:
     return tiles
 
 
-def _has_named_sizes(op: Op) -> bool:
-    sizes = [size for each in op.walk() if isinstance(each, kernel.Nest) for size in each.sizes]
-    positions = [position for each in op.walk() if each.is_indexed for position in each.indices]
-    return any(isinstance(size, Expr) for size in sizes) or str in map(type, leaves(*positions))
+def _fold(op: kernel.Generic) -> None:
+    interpreter = Interpreter()
+    for each in (*(value.op for value in op.inputs()), op):
+        assert each is not None
+        interpreter.evaluate(each, ())
+    with builder.before(op):
+        op.replace([constant(interpreter.values[result]) for result in op.results])
 
 
 def _can_go_ahead(op: kernel.Generic) -> bool:
-    sources = {x.tensor for x in op.loads if not isinstance(x.tensor.op, ConstantOp)}
-    if not (sources and all(map(is_frozen, sources))) or _has_named_sizes(op):
+    sources = {load.tensor for load in op.loads}
+    if not (sources and all(map(is_weights, sources))) or has_named_sizes(op):
         return False
+    points, read = point_count(op.axes), sum(map(typical_count, sources))
+    most_loads = LONGEST_SUM * points if any(map(is_frozen, sources)) else _MOST_GROWTH * read
+    is_short = all(run_count(x) <= min(most_loads, LONGEST_SUM * points) for x in op.loads)
     is_only_read = all(isinstance(user, kernel.Load) for x in op.results for user in x.uses)
-    is_compact = point_count(op.axes) <= _MOST_GROWTH * sum(map(typical_count, sources))
-    is_short = all(run_count(load) <= LONGEST_SUM * point_count(op.axes) for load in op.loads)
-    return is_only_read and is_compact and is_short and all(map(is_fresh, op.destinations))
+    is_new = all(map(is_fresh, op.destinations)) and all(map(overwrites_all, op.stores))
+    return is_new and is_only_read and is_short and points <= _MOST_GROWTH * read

@@ -6,11 +6,13 @@ import math
 from collections import defaultdict
 
 from irc.dialects import functions, kernel
-from irc.dialects.elementwise import function_of_result
+from irc.dialects.constant import uniform_value
+from irc.dialects.dots import DOTS
+from irc.dialects.elementwise import ElementwiseFunction, function_of_result
 from irc.dialects.graph.control import While
 from irc.ir import Op, Value
 from irc.ir.expr import Size, bounds, leaves, stride
-from irc.ir.types import index
+from irc.ir.types import i16, index
 from irc.passes.kernel.analysis import (
     Dependence,
     accessed_tensors,
@@ -32,11 +34,19 @@ TRANSPOSING = 3
 _CONFLICT = 2.5
 
 
-def is_fused_multiply(op: kernel.Reduce) -> bool:
-    """Whether the reduction sums products, and so takes one `fma` for each."""
+def accumulating_function(op: kernel.Reduce) -> ElementwiseFunction | None:
+    """For a sum of products, what adds the product of its first two operands to the third."""
     term = op.body.yielded[0]
-    is_product = function_of_result(term) is functions.multiply and term.region is op.body
-    return op.combine == "add" and term.element.is_float and is_product and len(term.uses) == 1
+    function = function_of_result(term)
+    if not (op.combine == "add" and term.op and term.region is op.body and len(term.uses) == 1):
+        return None
+    if function in DOTS.values() and uniform_value(term.op.operands[2]) == 0:
+        return function
+    return functions.fma if function is functions.multiply and term.element.is_float else None
+
+
+def is_fused_multiply(op: kernel.Reduce) -> bool:
+    return accumulating_function(op) is not None
 
 
 def lane_step(access: kernel.Access, axis: Value, dependence: Dependence) -> Size | None:
@@ -51,7 +61,9 @@ def can_pack(load: Op, axis: Value | None, dependence: Dependence) -> bool:
     op = reduce.region.op if isinstance(reduce, kernel.Reduce) else None
     if not (isinstance(load, kernel.Load) and isinstance(op, kernel.Generic)):
         return False
-    is_direct = all(isinstance(x, str) or x.op is None for x in leaves(load.address))
+    is_direct = not load.word and all(
+        isinstance(x, str) or x.op is None for x in leaves(load.address)
+    )
     is_shared = not dependence[load].issuperset(op.axes)
     return is_direct and is_shared and axis in op.axes and axis in dependence[load]
 
@@ -176,6 +188,8 @@ class Vectorized:
                 arithmetic[axes] += op_cost(op)
         if isinstance(nest, kernel.Reduce):
             held[positions(nest)] += len(nest.results)
+            if accumulating_function(nest) is DOTS[i16, i16] and not self.target.byte_dot:
+                held[frozenset()] += 1  # It is a product and a sum, with a register in between.
             if not is_fused_multiply(nest):
                 named = nest.function.cost if nest.function else 0
                 arithmetic[positions(nest)] += named + sum(

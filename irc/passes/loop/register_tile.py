@@ -165,6 +165,14 @@ class RegisterTile:
             self.built.update(((key, number), each) for number, each in enumerate(columns))
         return self.built[key, column]
 
+    def read_words(self, tensor: Value, position: Size, place: Place, is_vector: bool) -> Value:
+        positions, step = self.lane_positions(position, place)
+        if is_vector and step is not None and self.vector_axis:
+            positions = [positions[0] + n * step for n in place[self.vector_axis].lane_numbers()]
+        type_ = VectorType([32 // tensor.element.bits], tensor.element)
+        words = [loop.Word.emit(self.storage[tensor].load(each, type_)) for each in positions]
+        return self.vector_of(words) if is_vector else words[0]
+
     def axis_to_transpose(self, position: Size) -> Value | None:
         """An axis along which the tile has a vector's worth of neighbours in memory."""
         for axis, along in self.units.items():

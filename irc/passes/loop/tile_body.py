@@ -17,7 +17,7 @@ from irc.dialects.elementwise import Elementwise
 from irc.ir import Op, Value, builder
 from irc.ir.types import VectorType, i32, i64
 from irc.passes.kernel.analysis import results_by_store
-from irc.passes.kernel.workload import is_fused_multiply
+from irc.passes.kernel.workload import accumulating_function
 from irc.passes.loop.register_tile import Place, RegisterTile
 
 
@@ -83,7 +83,8 @@ def _build(tile: RegisterTile, op: Op, place: Place) -> None:
             value = tile.packed[op](tile, place)
         else:
             assert isinstance(op, kernel.Load)
-            value = tile.read(op.tensor, op.address, place, is_vector)
+            read = tile.read_words if op.word else tile.read
+            value = read(op.tensor, op.address, place, is_vector)
     tile.built[key] = value.named(op.result.name)
 
 
@@ -135,15 +136,16 @@ def _accumulate(
     tile: RegisterTile, op: kernel.Reduce, places: list[Place], carried: Sequence[Value]
 ) -> list[Value]:
     count, following = len(op.results), list(carried)
-    product = op.body.yielded[0].op if is_fused_multiply(op) else None
-    terms = product.operands if product else op.body.yielded
+    fused = accumulating_function(op)
+    product = op.body.yielded[0].op if fused else None
+    terms = product.operands[:2] if product else op.body.yielded
     is_vector = isinstance(carried[0].type, VectorType)
 
     def finish(place: Place) -> None:
         first = count * places.index({axis: place[axis] for axis in places[0]})
         old = following[first : first + count]
         new = [tile.get(term, place, is_vector) for term in terms]
-        new = [functions.fma(*new, old[0])] if product else _combine(tile, op, old, new, place)
+        new = [fused(*new, old[0])] if fused else _combine(tile, op, old, new, place)
         used = next((place[a].count for a in op.axes if a is tile.vector_axis), tile.lanes)
         if used != tile.lanes:
             counter = VectorType([tile.lanes], i32 if old[0].element.bits <= 32 else i64)
