@@ -1,18 +1,21 @@
-"""Saves the three ONNX models that the benchmarks and the slow tests use.
+"""Saves the ONNX models that the benchmarks and the slow tests use.
 
     python bench/models.py FOLDER [--exporter dynamo]
 
-MiniLM is published as ONNX. The other two are exported by PyTorch, with sizes left open.
+MiniLM is published as ONNX. The other two are exported by PyTorch, with sizes left open. The
+int8 models are ONNX Runtime's own conversions, in the forms that it runs fastest on x86.
 """
 
 import argparse
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 from unittest import mock
 
 import torch
 from huggingface_hub import hf_hub_download
+from onnxruntime import quantization
 
 
 def minilm(path, dynamo):
@@ -49,6 +52,27 @@ def distilgpt2(path, dynamo):
     export(Logits(), tokens, path, "input_ids", {0: "batch", 1: "tokens"}, dynamo)
 
 
+def minilm_int8(path, dynamo):
+    quantization.quantize_dynamic(path.with_name("minilm.onnx"), path)
+
+
+def resnet18_int8(path, dynamo):
+    class Noise(quantization.CalibrationDataReader):
+        images = iter(torch.randn(8, 1, 3, 224, 224, generator=torch.manual_seed(0)).numpy())
+
+        def get_next(self):
+            return next(({"images": each} for each in self.images), None)
+
+    with tempfile.TemporaryDirectory() as folder:
+        prepared = Path(folder, "prepared.onnx")
+        source = path.with_name("resnet18.onnx")
+        quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            prepared, path, Noise(), per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+        )  # fmt: skip
+
+
 def export(model, example, path, name, axes, dynamo):
     sizes = {"dynamic_shapes": [axes]} if dynamo else {"dynamic_axes": {name: axes}}
     torch.onnx.export(
@@ -63,7 +87,7 @@ def main():
     parser.add_argument("--exporter", choices=["torchscript", "dynamo"], default="torchscript")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    for save in (minilm, resnet18, distilgpt2):
+    for save in (minilm, resnet18, distilgpt2, minilm_int8, resnet18_int8):
         path = arguments.folder / f"{save.__name__}.onnx"
         if not path.exists():
             save(path, arguments.exporter == "dynamo")

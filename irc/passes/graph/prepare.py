@@ -8,6 +8,7 @@ from irc.passes.graph.autodiff import Autodiff
 from irc.passes.graph.inline import Inline
 from irc.passes.graph.lift_variables import LiftVariables
 from irc.passes.graph.lower_stablehlo import LowerStablehlo
+from irc.passes.graph.quantize.sink_dequantize import SinkDequantize
 
 
 @dataclass(frozen=True)
@@ -15,4 +16,4 @@ class Prepare(Pipeline, name="prepare"):
     """Leaves pure functions without calls or `graph.grad`, as either back end starts from."""
 
     def passes(self) -> Sequence[Pass]:
-        return [LowerStablehlo(), Inline(), Autodiff(), LiftVariables()]
+        return [LowerStablehlo(), Inline(), Autodiff(), LiftVariables(), SinkDequantize()]

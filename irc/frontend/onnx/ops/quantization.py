@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from irc.dialects import functions
+from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype
 from irc.dialects.graph.precision import widened
-from irc.dialects.graph.reduction import reduce
+from irc.dialects.graph.quantization import Dequantize, Quantize
 from irc.dialects.graph.shape import Pad, full, reshape, size_value
 from irc.frontend.onnx.messages import element_type
 from irc.frontend.onnx.ops.building import (
@@ -25,7 +25,8 @@ from irc.frontend.onnx.ops.windows import Layout, convolved, filters_last
 from irc.frontend.onnx.table import Node, converts
 from irc.ir import Value
 from irc.ir.expr import product
-from irc.ir.types import ScalarType, f32, i32, ui8
+from irc.ir.types import f32, i32, ui8
+from irc.passes.graph.quantize.primitives import folded, summed
 
 
 def _spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
@@ -38,9 +39,8 @@ def _spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value
     return emit("graph.gather", parameter, blocks, axis=axis_in(x.rank, axis))
 
 
-def _rounded(x: Value, zero: Value | None, element: ScalarType) -> Value:
-    whole = functions.round_(widened(x))
-    return astype(whole if zero is None else whole + astype(zero, whole.element), element)
+def _rounded(sums: Value, factor: Value, zero: Value) -> Value:
+    return Quantize.emit(astype(sums, f32) * factor, constant(1.0), zero)
 
 
 @converts("QuantizeLinear")
@@ -58,8 +58,8 @@ def _quantize(
     element = zero.element if zero else element_type(output_dtype) if output_dtype else ui8
     exact = element_type(precision) if precision else scale.element
     exact = exact if exact.is_float else f32
-    scaled = astype(x, exact) / _spread(astype(scale, exact), x, axis, block_size)
-    return _rounded(scaled, zero and _spread(zero, x, axis, block_size), element)
+    zero = _spread(zero, x, axis, block_size) if zero else constant(0, element)
+    return Quantize.emit(astype(x, exact), _spread(astype(scale, exact), x, axis, block_size), zero)
 
 
 @converts("DequantizeLinear")
@@ -72,8 +72,8 @@ def _dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Value:
-    steps = astype(x, i32) - _spread(astype(zero, i32), x, axis, block_size) if zero else x
-    y = astype(steps, f32) * _spread(astype(scale, f32), x, axis, block_size)
+    given = filter(None, (astype(scale, f32), zero))
+    y = Dequantize.emit(x, *(_spread(each, x, axis, block_size) for each in given))
     return astype(y, element_type(output_dtype) if output_dtype else scale.element)
 
 
@@ -98,9 +98,9 @@ def _matmul_integer(
     a_zero, b_zero = _offset(a_zero, node), _offset(b_zero, node)
     if a_zero:
         a_zero = _spread(a_zero, rows, -2)
-        y -= a_zero * reduce(astype(columns, i32), "add", [-2], keepdims=True)
+        y -= a_zero * summed(columns, [-2])
     if b_zero:
-        sums = reduce(astype(rows, i32), "add", [-1], keepdims=True)
+        sums = summed(rows, [-1])
         y -= b_zero * (sums - a_zero * size_value(a.shape[-1], i32) if a_zero else sums)
     y = y if a.rank > 1 else reshape(y, with_item(y.shape, y.rank - 2))
     return y if b.rank > 1 else reshape(y, y.shape[:-1])
@@ -122,7 +122,7 @@ def _qlinear_matmul(
     y = _matmul_integer(a, b, a_zero, b_zero, node=node)
     scale = _spread(widened(a_scale), y, -2) * _spread(widened(b_scale), y, -1)
     scale /= _spread(widened(y_scale), y, -2)
-    return _rounded(astype(y, f32) * scale, _spread(y_zero, y, -2), y_zero.element)
+    return _rounded(y, scale, _spread(y_zero, y, -2))
 
 
 @converts("ConvInteger")
@@ -137,14 +137,14 @@ def _conv_integer(
     **layout: Any,
 ) -> Value:
     windowing = Layout(**layout).over(x.shape[2:], w.shape[2:])
-    x, w, offset = channels_last(x), filters_last(w), _offset(x_zero, node)
+    x, w, offset = channels_last(x), folded(filters_last(w)), _offset(x_zero, node)
     if x_zero and offset:
         low, high = zip((0, 0), *windowing.padding, (0, 0), strict=True)
         x = Pad.emit(x, scalar(x_zero, x.element), low=low, high=high)
         windowing = replace(windowing, padding=((0, 0),) * (x.rank - 2))
     y = convolved(x, w, None, windowing, group)
     if offset:
-        y -= offset * reduce(astype(w, i32), "add", range(w.rank - 1))
+        y -= offset * summed(w, range(w.rank - 1))
     if w_zero := _offset(w_zero, node):
         sums = convolved(x, full(w.shaped, 1), None, windowing, group)
         y -= w_zero * (sums - offset * size_value(product(w.shape[:-1]), i32) if offset else sums)
@@ -169,4 +169,4 @@ def _qlinear_conv(
     y = _conv_integer(x, w, x_zero, w_zero, node=node, **attributes)
     y = y + along(bias, 1, y.rank) if bias else y
     scale = _spread(x_scale * w_scale / y_scale, y, 1)
-    return _rounded(astype(y, f32) * scale, reshape(y_zero, ()), y_zero.element)
+    return _rounded(y, scale, reshape(y_zero, ()))
