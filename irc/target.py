@@ -24,6 +24,9 @@ class Target:
     has_i16_dot: bool = False
     byte_dot: ScalarType | None = None
     """The bytes that an instruction can multiply by signed ones and add up, four at a time."""
+    has_float_extrema: bool = False
+    """Whether `maximum` and `minimum` of floats, NaN and all, are one instruction each."""
+    has_vectors: bool = True
 
 
 _AVX512 = ("__AVX512F__", "__AVX512VL__", "__AVX512BW__", "__AVX512DQ__")
@@ -31,7 +34,7 @@ _V4 = Target(
     "x86-64-v4", 512, 32, _AVX512, ("-march=x86-64-v4",), l2_bytes=1024 * KIB, has_i16_dot=True
 )
 _V3 = Target("x86-64-v3", 256, 16, ("__AVX2__", "__FMA__"), ("-march=x86-64-v3",), has_i16_dot=True)
-_ARM = Target("aarch64", 128, 32, ("__aarch64__",), (), l1_bytes=64 * KIB)
+_ARM = Target("aarch64", 128, 32, ("__aarch64__",), (), l1_bytes=64 * KIB, has_float_extrema=True)
 
 
 def _with_dot(base: Target, suffix: str, macro: str, flag: str, element: ScalarType) -> Target:
@@ -50,6 +53,7 @@ TARGETS = {
         _with_dot(_ARM, "dotprod", "__ARM_FEATURE_DOTPROD", "-march=armv8.2-a+dotprod", i8),
         _ARM,
         Target("generic", 128, 16, (), ()),
+        Target("portable", 64, 12, (), (), l1_bytes=4 * KIB, l2_bytes=16 * KIB, has_vectors=False),
     )
 }
 DEFAULT_TARGET = "x86-64-v3"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from irc.codegen.expressions import Expressions
-from irc.codegen.names import Namespace, comment
+from irc.codegen.names import Namespace, comment, identifier
 from irc.codegen.source import ENTRY, CSource
 from irc.dialects import loop
 from irc.dialects.constant import Data, ScalarConstant
@@ -23,19 +23,22 @@ _NEEDS_CALL = (loop.Alloc, loop.Check, loop.Parallel, Data)
 
 def emit_c(module: Module, entry: str) -> CSource:
     """The C for a function that has been through the whole pipeline."""
-    emitter = _Emitter()
-    emitter.entry(module.lookup(entry, Function))
-    emitter.source.vector_types = emitter.c.vector_definitions()
+    emitter = Emitter(Expressions(), Namespace())
+    emitter.entry(module.lookup(entry, Function), f"int {ENTRY}")
     return emitter.source
 
 
-class _Emitter:
-    def __init__(self) -> None:
-        self.c = Expressions()
-        self.namespace = Namespace()
+class Emitter:
+    """All entries that it is given share one `source`."""
+
+    def __init__(self, expressions: Expressions, namespace: Namespace) -> None:
+        self.c = expressions
+        self.namespace = namespace
         self.source = CSource()
         self.block_names: dict[str, str] = {}
         """By their text, with the names of variables left out."""
+        self.helper_names: dict[str, str] = {}
+        """Likewise."""
         self.function_names: dict[Op, str] = {}
         self.lines: list[str] = []
         self.indent = ""
@@ -79,23 +82,24 @@ class _Emitter:
     def define(self, value: Value, expression: str, qualifier: str = "const ") -> None:
         qualifier = "" if isinstance(value.type, MemRefType) else qualifier
         self.line(f"{qualifier}{self.declarator(value, self.name(value))} = {expression};")
+        if not value.uses:
+            self.may_be_unused(self.c(value))
+
+    def may_be_unused(self, *names: str) -> None:
+        if names:
+            self.line(f"{', '.join(f'(void){name}' for name in names)};")
 
     # Functions.
 
-    def entry(self, function: Function) -> None:
-        module = function.region.op
-        assert isinstance(module, Module)
-        # The names at the top level come first, so that no local one can hide them.
-        for helper in module.all(Function):
-            self.function_names[helper] = self.namespace.fresh(helper.sym_name)
-        self.c.size_names = {name: self.namespace.variable(name) for name in function.size_names}
-        self.helpers(function, set())
+    def entry(self, function: Function, head: str) -> None:
+        self.helpers(function)
         pairs = list(zip(function.parameters, function.parameter_attributes, strict=True))
         self.result_buffers = {value for value, attributes in pairs if RESULT in attributes}
         with self.definition(self.source.rest):
+            self.c.size_names = {n: self.namespace.variable(n) for n in function.size_names}
             self.line(comment(f"@{function.sym_name}"))
-            with self.block(f"int {ENTRY}(irc_call *call, void *const *buffers)"):
-                self.define_sizes()
+            with self.block(f"{head}(irc_call *call, void *const *buffers)"):
+                self.define_sizes("buffers")
                 ordered = sorted(pairs, key=lambda pair: RESULT in pair[1])
                 for position, (parameter, attributes) in enumerate(ordered):
                     if parameter.uses:
@@ -103,22 +107,33 @@ class _Emitter:
                         self.lines[-1] += f"  {comment(str(parameter.type))}"
                 self.region(function.body)
                 self.line("return 0;")
+        self.source.vector_types = self.c.vector_definitions()
 
-    def define_sizes(self) -> None:
+    def define_sizes(self, *parameters: str) -> None:
         for position, name in enumerate(self.c.size_names.values()):
             self.line(f"const i64 {name} = call->sizes[{position}];")
+        self.may_be_unused("call", *parameters, *self.c.size_names.values())
 
-    def helpers(self, caller: Function, seen: set[Function]) -> None:
+    def helpers(self, caller: Function) -> None:
         for function in (op.function for op in caller.walk() if isinstance(op, loop.Call)):
-            if function not in seen:
-                seen.add(function)
-                self.helpers(function, seen)
-                with self.definition(self.source.helpers):
-                    parameters = (self.declarator(x, self.name(x)) for x in function.parameters)
-                    head = self.declarator(function.returned[0], self.function_names[function])
-                    with self.block(f"INLINE {head}({', '.join(parameters) or 'void'})"):
-                        self.region(function.body)
-                        self.line(f"return {self.c(function.returned[0])};")
+            if function not in self.function_names:
+                self.helpers(function)
+                self.function_names[function] = self.helper(function)
+
+    def helper(self, function: Function) -> str:
+        written: list[str] = []
+        with self.definition(written):
+            parameters = (self.declarator(x, self.name(x)) for x in function.parameters)
+            with self.block(f"({', '.join(parameters) or 'void'})"):
+                self.may_be_unused(*(self.c(x) for x in function.parameters if not x.uses))
+                self.region(function.body)
+                self.line(f"return {self.c(function.returned[0])};")
+        type_ = self.c.type(function.returned[0].type)
+        key = self.namespace.anonymous(type_ + written[0])
+        if key not in self.helper_names:
+            self.helper_names[key] = f"fn_{len(self.helper_names)}_{identifier(function.sym_name)}"
+            self.source.helpers.append(f"INLINE {type_} {self.helper_names[key]}{written[0]}")
+        return self.helper_names[key]
 
     def captured(self, op: Op) -> list[tuple[str, Value]]:
         values = (value for value in op.inputs() if not isinstance(value.op, ScalarConstant))
@@ -130,6 +145,7 @@ class _Emitter:
         declared = [self.declarator(value, name) for name, value in variables]
         parameters = ", ".join([*declared, *(f"i64 {name}" for name in sizes)]) or "void"
         with self.definition(written), self.block(""):
+            self.may_be_unused(*sizes)
             self.region(op.body)
         key = self.namespace.anonymous(parameters + written[0])
         if key not in self.block_names:
@@ -146,21 +162,22 @@ class _Emitter:
         name, (start, stop) = f"kernel_{len(self.source.kernels)}", op.indices
         with self.definition(self.source.rest):
             self.lines += _heading(op)
-            with self.block(f"struct {name}", "};"):
-                for member, value in variables:
-                    self.line(f"{self.declarator(value, member)};")
+            if variables:
+                with self.block(f"struct {name}", "};"):
+                    for member, value in variables:
+                        self.line(f"{self.declarator(value, member)};")
             first, last = self.namespace.fresh("first"), self.namespace.fresh("last")
             parameters = f"irc_call *call, const void *captured, i64 {first}, i64 {last}"
             with self.block(f"static void {name}({parameters}, char *scratch)"):
                 for member, value in variables:
                     source = f"((const struct {name} *)captured)->{member}"
                     self.line(f"{self.declarator(value, member)} = {source};")
-                self.define_sizes()
+                self.define_sizes("captured", first, last, "scratch")
                 self.in_task = True
                 self.steps(op, first, last)
                 self.in_task = False
         count = (stop - start + op.step - 1) // op.step
-        arguments = f"&(struct {name}){{{', '.join(member for member, _ in variables)}}}"
+        arguments = f"&(struct {name}){{{', '.join(dict(variables))}}}" if variables else "0"
         sizes = ", ".join(map(self.c.size, (count, op.most // op.step if op.most else count)))
         self.line(
             f"call->parallel(call, {len(self.source.kernels)}, {name}, {arguments}, {sizes});"
@@ -192,8 +209,9 @@ class _Emitter:
         values = list(map(self.c, region.yielded[: len(results)]))
         if set(region.yielded) & set(results):  # One may be assigned before it is read.
             for position, value in enumerate(region.yielded):
-                self.define(copy := Value(value.type, region, "next"), values[position])
-                values[position] = self.c(copy)
+                copy = self.namespace.variable("next")
+                self.line(f"const {self.declarator(value, copy)} = {values[position]};")
+                values[position] = copy
         for result, text in zip(results, values, strict=True):
             self.line(f"{self.c(result)} = {text};")
 
@@ -220,7 +238,7 @@ class _Emitter:
                 self.line(f"{c.element(op)} = {c(op.value)};")
             case loop.Prefetch():
                 element = f"{c(op.buffer)}[{c.size(op.indices[0])}]"
-                self.line(f"__builtin_prefetch(&{element}, {int(op.for_writing)});")
+                self.line(f"PREFETCH(&{element}, {int(op.for_writing)});")
             case loop.For():
                 for carry, result, initial in zip(
                     op.carries, op.results, op.initial_values, strict=True
@@ -247,6 +265,7 @@ class _Emitter:
                 ):
                     with self.namespace.scope(), self.block(head):
                         self.region(region, op.results)
+                self.may_be_unused(*(c(result) for result in op.results if not result.uses))
             case loop.While():
                 with self.namespace.scope(), self.block("for (;;)"):
                     self.region(op.condition)
@@ -256,9 +275,8 @@ class _Emitter:
                 self.source.checks.append(op)
                 value, number = c.size(op.indices[0]), len(self.source.checks)
                 low, high = c.size(op.low), c.size(op.high)
-                with self.block(f"if ({value} < {low} || {value} >= {high})"):
-                    self.line(f"fail(call, {number}, {value}, {low}, {high});")
-                    self.line("return;" if self.in_task else f"return {number};")
+                leave = "return;" if self.in_task else f"return {number};"
+                self.line(f"if (fails(call, {number}, {value}, {low}, {high})) {leave}")
             case loop.Ahead():
                 with self.namespace.scope(), self.block("if (call->is_ahead)"):
                     self.region(op.body)
@@ -271,7 +289,7 @@ class _Emitter:
                 if op.offset is None:
                     op.fail("has no offset; --plan-memory gives it one")
                 memory = "scratch" if self.in_task else "call->workspace"
-                self.define(op.result, f"(void *)({memory} + {c.size(op.offset)})")
+                self.define(op.result, f"BUFFER_AT({memory}, {c.size(op.offset)})")
             case loop.View():
                 c.names[op.result] = c(op.buffer)
             case Data():

@@ -8,7 +8,7 @@ from typing import Any
 
 from irc.dialects import functions, loop
 from irc.dialects.constant import ScalarConstant
-from irc.dialects.elementwise import AsType, Bitcast, FunctionOp
+from irc.dialects.elementwise import AsType, Bitcast, ElementwiseFunction, FunctionOp
 from irc.ir import Op, Value
 from irc.ir.expr import Apply, Size, bounds, format_size
 from irc.ir.literals import format_number
@@ -18,6 +18,8 @@ _HELPERS = {"floordiv": "floor_div", "mod": "floor_mod", "min": "min_index", "ma
 
 
 class Expressions:
+    """For a compiler whose flags make integers wrap around, and keep products unfused."""
+
     def __init__(self) -> None:
         self.names: dict[Value, str] = {}
         self.size_names: dict[str, str] = {}
@@ -26,9 +28,18 @@ class Expressions:
 
     def __call__(self, value: Value) -> str:
         if isinstance(value.op, ScalarConstant):
-            number = _literal(value.op.dense.array, value.element)
+            number = self.literal(value.op.dense.array, value.element)
             return f"splat_{self.type(value.type)}({number})" if _is_vector(value) else number
         return self.names[value]
+
+    def literal(self, number: Array, element: ScalarType) -> str:
+        return literal(number, element)
+
+    def apply(self, function: ElementwiseFunction, operands: list[str], type_: Type) -> str:
+        """`type_` is that of the last operand."""
+        assert function.c is not None
+        suffix = "f" if type_.element is f32 else ""
+        return function.c.format(*operands, f=suffix, type=self.type(type_))
 
     def type(self, type_: Type) -> str:
         element = i64 if type_.element is index else type_.element
@@ -84,7 +95,7 @@ def _is_vector(value: Value) -> bool:
     return isinstance(value.type, VectorType)
 
 
-def _literal(array: Array, element: ScalarType) -> str:
+def literal(array: Array, element: ScalarType) -> str:
     if element.is_half:
         return f"0x{int(array.view('u2')):04X}"
     if element.is_float:
@@ -111,8 +122,7 @@ def _function(c: Expressions, op: FunctionOp) -> str:
         return "{} ? {} : {}".format(*operands)
     if function.c is None:
         op.fail("has no C form; --expand-math replaces it")
-    type_ = c.type(op.result.type)
-    text = function.c.format(*operands, f="f" if op.result.element is f32 else "", type=type_)
+    type_, text = c.type(op.result.type), c.apply(function, operands, op.operands[-1].type)
     is_other_width = (
         function.is_predicate and _is_vector(op.result) and op.operands[0].element.bits != 32
     )
@@ -126,7 +136,9 @@ def _astype(c: Expressions, op: AsType) -> str:
 
 def _bitcast(c: Expressions, op: Bitcast) -> str:
     (x,), type_ = op.operands, c.type(op.result.type)
-    return f"({type_}){c(x)}" if _is_vector(x) else f"BITCAST({type_}, ({c.type(x.type)}){c(x)})"
+    return (
+        f"({type_}){c(x)}" if _is_vector(x) else f"REINTERPRET({c.type(x.type)}, {type_}, {c(x)})"
+    )
 
 
 def _index(c: Expressions, op: loop.Index) -> str:
@@ -134,7 +146,8 @@ def _index(c: Expressions, op: loop.Index) -> str:
     if not isinstance(type_, VectorType):
         return first
     steps = ", ".join(c.size(lane * op.stride) for lane in range(type_.lanes))
-    return f"splat_{c.type(type_)}({first}) + ({c.type(type_)}){{{steps}}}"
+    name = c.type(type_)
+    return c.apply(functions.add, [f"splat_{name}({first})", f"({name}){{{steps}}}"], type_)
 
 
 def _vector(c: Expressions, op: loop.Vector) -> str:

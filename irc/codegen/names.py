@@ -3,31 +3,44 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-_KEYWORDS = """auto break case char const continue default do double else enum extern float for
-goto if inline int long register restrict return short signed sizeof static struct switch typedef
-union unsigned void volatile while asm typeof bool true false main
-call captured buffers scratch lane fail min_index max_index floor_div floor_mod from to R"""
-# Types and their helpers, the standard's own typedefs, macros, and the runtime's names.
-_RESERVED = re.compile(
-    "|".join(_KEYWORDS.split())
-    + r"|((splat|load|store|load_part|store_part|where|fma|sqrt|larger|smaller|dot_u?i\d+)_)?"
-    + r"(u?i|b?f)(1|8|16|32|64)(x\d+)?"
-    + r"|\w+_t|[A-Z][A-Z0-9_]{2,}|irc_\w*|(kernel|block)_\d+"
+_C = """auto break case char const continue default do double else enum extern float for goto if
+inline int long register restrict return short signed sizeof static struct switch typedef union
+unsigned void volatile while asm typeof bool true false main alignas alignof constexpr nullptr"""
+_CPP = """and bitand bitor catch class compl concept consteval constinit decltype delete explicit
+export friend mutable namespace new noexcept not operator or private protected public requires
+template this throw try typeid typename using virtual xor and_eq not_eq or_eq xor_eq co_await
+co_return co_yield const_cast dynamic_cast reinterpret_cast static_cast static_assert thread_local
+typeof_unqual"""
+_SYSTEM = """linux unix i386 errno stdin stdout stderr complex I math_errhandling signgam memcpy
+memmove"""
+_OURS = """call captured buffers scratch lane fails min_index max_index floor_div floor_mod from
+to R"""
+_WORDS = frozenset(f"{_C} {_CPP} {_SYSTEM} {_OURS}".split())
+INTERNAL = re.compile(
+    r"((splat|load|store|load_part|store_part|where|fma|sqrt|larger|smaller|maximum|minimum"
+    r"|multiply|dot\w*)_)?(u?i|b?f)(1|8|16|32|64)(x\d+(_t)?)?|(irc|fn)_\w*|(kernel|block)_\d+"
 )
+"""Types and their helpers, and what the emitter defines at the top level."""
+# The standard's own typedefs, and macros.
+_RESERVED = re.compile(rf"{INTERNAL.pattern}|\w+_t|[A-Z][A-Z0-9_]{{2,}}")
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
 
 
 class Namespace:
-    def __init__(self) -> None:
-        self._taken: dict[str, None] = {}
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = dict.fromkeys([*_WORDS, *taken])
         self._counters: dict[str, int] = {}
         self._variables: set[str] = set()
 
     def fresh(self, wanted: str | None) -> str:
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", wanted or "").strip("_")[:48] or "v"
-        if stem[0].isdigit() or _RESERVED.fullmatch(stem):
+        stem = identifier(wanted or "")[:48] or "v"
+        if stem[0].isdigit() or stem in _WORDS or _RESERVED.fullmatch(stem):
             stem = f"v_{stem}_"
         name = stem
         if _RESERVED.fullmatch(f"{stem}_1"):  # `W` is free, but `W_1` could be a macro.

@@ -1,21 +1,22 @@
-// Scalars and vectors under their names in the IR. The halves are only ever moved, as bits.
+// What the code needs, in the C of GCC and Clang.
 
-typedef uint8_t i1, ui8;
-typedef uint16_t ui16, f16, bf16;
-typedef uint32_t ui32;
-typedef uint64_t ui64;
-typedef int8_t i8;
-typedef int16_t i16;
-typedef int32_t i32;
-typedef int64_t i64;
-typedef float f32;
-typedef double f64;
-
+#ifndef LINKAGE
+#define LINKAGE __attribute__((visibility("hidden")))
+#endif
 #define INLINE static inline __attribute__((always_inline, unused))
-#define BLOCK __attribute__((noinline, visibility("hidden")))
+#define BLOCK LINKAGE __attribute__((noinline))
+#define MAY_ALIAS __attribute__((may_alias))  // Buffers of all types share the workspace.
+#define ALIGNED __attribute__((aligned(64)))
+#define LIBM(name) __builtin_##name
+#define PREFETCH __builtin_prefetch
+#define SET_IF_ZERO(place, value) __sync_bool_compare_and_swap(&(place), 0, value)
+#define BUFFER_AT(memory, offset) (void *)((memory) + (offset))
+
+#include "scalars.h"
+
 #define VECTOR_OF(T, N) T __attribute__((vector_size(sizeof(T) * (N))))
 #define EACH_LANE(N) _Pragma("GCC unroll 64") for (int lane = 0; lane < (N); lane++)
-#define BITCAST(T, x) (((union { __typeof__(x) from; T to; }){x}).to)
+#define BITCAST(T, x) REINTERPRET(__typeof__(x), T, x)
 
 // Before version 12, this attribute would also undo GCC's other options.
 #if __GNUC__ >= 12 && !defined __clang__
@@ -30,21 +31,8 @@ typedef double f64;
 #define SHUFFLE(MASK, a, b, ...) __builtin_shuffle(a, b, (MASK){__VA_ARGS__})
 #endif
 
-INLINE i64 min_index(i64 a, i64 b) { return a < b ? a : b; }
-INLINE i64 max_index(i64 a, i64 b) { return a > b ? a : b; }
-INLINE i64 floor_div(i64 a, i64 b) {  // Dividing by 0, or the lowest integer by -1, would trap.
-  return b == 0 || b == -1 ? a * b : a / b - (a % b && (a < 0) != (b < 0));
-}
-INLINE i64 floor_mod(i64 a, i64 b) { return b ? a - floor_div(a, b) * b : 0; }
-
-// Only the first failure counts, whichever thread it is on.
-INLINE void fail(irc_call *call, int check, i64 value, i64 low, i64 high) {
-  if (__sync_bool_compare_and_swap(&call->failed_check, 0, check))
-    call->failed_value = value, call->failed_low = low, call->failed_high = high;
-}
-
-// Where x86 has one instruction for a vector of type V, this returns by it. The rest folds away.
-#define X86(V, T, BITS, E, ...) \
+// Where one instruction serves a vector of type V, this returns by it. The rest folds away.
+#define NATIVE(V, T, BITS, E, ...) \
   if (sizeof(V) * 8 == BITS && sizeof(T) == sizeof(E)) { \
     typedef VECTOR_OF(E, BITS / 8 / sizeof(E)) R; \
     return BITCAST(V, __VA_ARGS__); \
@@ -52,35 +40,44 @@ INLINE void fail(irc_call *call, int check, i64 value, i64 low, i64 high) {
 #define R(x) BITCAST(R, x)
 
 #if defined __AVX512F__ && !defined __clang__
-#define X86_512 X86
+#define X86_512 NATIVE
 #else
 #define X86_512(...)
 #endif
 #if defined __FMA__ && defined __AVX2__ && !defined __clang__
-#define X86_256 X86
+#define X86_256 NATIVE
 #else
 #define X86_256(...)
 #endif
-
-#if defined __FP_FAST_FMAF || defined __FMA__ || defined __ARM_FEATURE_FMA
-#define fma_f32 __builtin_fmaf
-#define fma_f64 __builtin_fma
+#if defined __aarch64__ && !defined __clang__
+#define NEON(V, T, NAME, ...) \
+  NATIVE(V, T, 128, f32, __builtin_aarch64_##NAME##v4sf(__VA_ARGS__)) \
+  NATIVE(V, T, 128, f64, __builtin_aarch64_##NAME##v2df(__VA_ARGS__)) \
+  NATIVE(V, T, 64, f32, __builtin_aarch64_##NAME##v2sf(__VA_ARGS__))
 #else
-#define fma_f32(a, b, c) ((a) * (b) + (c))
-#define fma_f64 fma_f32
+#define NEON(...)
 #endif
-#define sqrt_f32 __builtin_sqrtf
-#define sqrt_f64 __builtin_sqrt
-#define larger_f32(a, b) ((a) > (b) ? (a) : (b))
-#define larger_f64 larger_f32
-#define smaller_f32(a, b) ((a) < (b) ? (a) : (b))
-#define smaller_f64 smaller_f32
+
+// The compilers have no builtin in common for these, nor has GCC one that kept its name.
+#ifdef __aarch64__
+#define NEON_ASM_ON(V, T, BITS, E, TEXT, a, b) \
+  NATIVE(V, T, BITS, E, ({ R r; __asm__(TEXT : "=w"(r) : "w"(R(a)), "w"(R(b))); r; }))
+#define NEON_ASM(V, T, TEXT, a, b) \
+  NEON_ASM_ON(V, T, 128, f32, TEXT(".4s"), a, b) \
+  NEON_ASM_ON(V, T, 128, f64, TEXT(".2d"), a, b) \
+  NEON_ASM_ON(V, T, 64, f32, TEXT(".2s"), a, b)
+#define FMAX(LANES) "fmax %0" LANES ", %1" LANES ", %2" LANES
+#define FMIN(LANES) "fmin %0" LANES ", %1" LANES ", %2" LANES
+#define FSQRT(LANES) "fsqrt %0" LANES ", %1" LANES
+#else
+#define NEON_ASM(...)
+#endif
 
 // N lanes of T, with BITS an integer as wide. `count` lanes, `stride` apart, touch memory.
 #define VECTOR(T, N, BITS) \
   typedef VECTOR_OF(T, N) T##x##N; \
   INLINE T##x##N splat_##T##x##N(T x) { return x - (T##x##N){0}; } \
-  typedef T##x##N T##x##N##_t __attribute__((aligned(1))); \
+  typedef T##x##N T##x##N##_t __attribute__((aligned(1), may_alias)); \
   INLINE T##x##N load_##T##x##N(const T *p) { return *(const T##x##N##_t *)p; } \
   INLINE void store_##T##x##N(T *p, T##x##N v) { *(T##x##N##_t *)p = v; } \
   INLINE T##x##N load_part_##T##x##N(const T *p, i64 stride, int count) { \
@@ -112,7 +109,8 @@ INLINE void fail(irc_call *call, int check, i64 value, i64 low, i64 high) {
   X86_512(V, T, 512, f64, __builtin_ia32_vfmaddpd512_mask(R(a), R(b), R(c), -1, 4)) \
   X86_256(V, T, 256, f32, __builtin_ia32_vfmaddps256(R(a), R(b), R(c))) \
   X86_256(V, T, 256, f64, __builtin_ia32_vfmaddpd256(R(a), R(b), R(c))) \
-  X86_256(V, T, 128, f32, __builtin_ia32_vfmaddps(R(a), R(b), R(c)))
+  X86_256(V, T, 128, f32, __builtin_ia32_vfmaddps(R(a), R(b), R(c))) \
+  NEON(V, T, fma, R(a), R(b), R(c))
 #endif
 
 #define CHOICE(NAME, V, T, N, BEATS, X86_NAME) \
@@ -123,10 +121,19 @@ INLINE void fail(irc_call *call, int check, i64 value, i64 low, i64 high) {
     return where_##V(__builtin_convertvector(a BEATS b, i1x##N), a, b); \
   }
 
+// NaN wins. The passes leave these only to a target that has them as instructions.
+#define EXTREMUM(NAME, V, T, N, BEATS, TEXT) \
+  INLINE V NAME##_##V(V a, V b) { \
+    NEON_ASM(V, T, TEXT, a, b) \
+    return where_##V(__builtin_convertvector((a BEATS b) | (a != a), i1x##N), a, b); \
+  }
+
 #define FLOAT_VECTOR(T, N, BITS) \
   VECTOR(T, N, BITS) \
   CHOICE(larger, T##x##N, T, N, >, maxps) \
   CHOICE(smaller, T##x##N, T, N, <, minps) \
+  EXTREMUM(maximum, T##x##N, T, N, >, FMAX) \
+  EXTREMUM(minimum, T##x##N, T, N, <, FMIN) \
   INLINE T##x##N fma_##T##x##N(T##x##N a, T##x##N b, T##x##N c) { \
     WHOLE_FMA(T##x##N, T) \
     EACH_LANE(N) c[lane] = fma_##T(a[lane], b[lane], c[lane]); \
@@ -135,6 +142,7 @@ INLINE void fail(irc_call *call, int check, i64 value, i64 low, i64 high) {
   INLINE T##x##N sqrt_##T##x##N(T##x##N a) { \
     X86_512(T##x##N, T, 512, f32, __builtin_ia32_sqrtps512_mask(R(a), R(a), -1, 4)) \
     X86_256(T##x##N, T, 256, f32, __builtin_ia32_sqrtps256(R(a))) \
+    NEON_ASM(T##x##N, T, FSQRT, a, a) \
     EACH_LANE(N) a[lane] = sqrt_##T(a[lane]); \
     return a; \
   }

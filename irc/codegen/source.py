@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,9 +12,15 @@ from irc.ir.types import Array
 ENTRY = "irc_entry"
 """The one symbol that the C exports, an `irc_function`."""
 CALL_HEADER = Path(__file__).with_name("call.h")
-_PRELUDE = Path(__file__).with_name("prelude.h")
+_DOT = re.compile(r"dot_u?i\d+_i32x")
 _SMALLEST_UNIT = 12_000
 """In characters. Less than this compiles faster than a compiler starts."""
+
+
+def header_text(name: str) -> str:
+    """One of the C files in this folder, with those that it includes pasted in."""
+    text = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return re.sub(r'#include "(.+)"\n', lambda match: header_text(match[1]), text)
 
 
 @dataclass
@@ -32,7 +39,7 @@ class CSource:
 
     @property
     def text(self) -> str:
-        return self._unit([*self.blocks.values(), *self.rest])
+        return self.unit([*self.blocks.values(), *self.rest])
 
     def units(self, most: int) -> list[str]:
         """At most that many translation units, of about equal size."""
@@ -42,11 +49,10 @@ class CSource:
         units: list[list[str]] = [[] for _ in range(count)]
         for piece in reversed(pieces):
             min(units, key=lambda unit: sum(map(len, unit))).append(piece)
-        return list(map(self._unit, units))
+        return list(map(self.unit, units))
 
-    def _unit(self, definitions: list[str]) -> str:
-        has_dots = any(" = dot_" in each for each in (*self.helpers, *definitions))
-        paths = [CALL_HEADER, _PRELUDE, *[_PRELUDE.with_name("dot.h")] * has_dots]
-        headers = [path.read_text(encoding="utf-8") for path in paths]
+    def unit(self, definitions: list[str], prelude: str = "prelude.h") -> str:
+        has_dots = any(map(_DOT.search, (*self.helpers, *definitions)))
+        headers = map(header_text, (CALL_HEADER.name, prelude, *["dot.h"] * has_dots))
         types = "".join(f"{line}\n" for line in self.vector_types)
         return "\n".join([*headers, types, *self.helpers, *definitions])

@@ -145,6 +145,7 @@ def _extremum(name: str, numpy: Callable[..., Any], beats: Rule, end: int) -> El
     return _defined_as(
         name, ALL, numpy, expansion,
         lambda g, r, x, y: share(g, x, y), lambda g, r, x, y: share(g, y, x),
+        c=f"{name}_{{type}}({{0}}, {{1}})",
         is_commutative=True, identity=lambda element: element.limits[end], cost=3,
     )  # fmt: skip
 

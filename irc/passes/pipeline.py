@@ -66,7 +66,7 @@ class Compile(Pipeline, name="compile"):
             ParallelizeLoops(),
             CheckBounds(),
             LowerToLoop(),
-            ExpandMath(),
+            ExpandMath(self.target),
             Hoist(),
             Prefetch(),
             PlanMemory(),

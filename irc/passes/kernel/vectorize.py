@@ -25,9 +25,10 @@ class Vectorize(Pass, name="vectorize"):
     target: str = DEFAULT_TARGET
 
     def run(self, module: Module) -> None:
-        for op in module.walk():
+        target = target_named(self.target)
+        for op in module.walk() if target.has_vectors else ():
             if isinstance(op, kernel.Generic) and not _is_scheduled(op):
-                _vectorize(op, target_named(self.target))
+                _vectorize(op, target)
 
 
 def _is_scheduled(op: kernel.Generic) -> bool:

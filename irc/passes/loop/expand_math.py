@@ -11,10 +11,11 @@ from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Value, builder
 from irc.ir.attributes import UNIT, SymbolRef
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import Type, VectorType, f32
+from irc.ir.types import Type, VectorType, f32, f64
 from irc.passes.loop.approximations import APPROXIMATIONS, exp_of_nonpositive
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.conversions import expand_conversion
+from irc.target import DEFAULT_TARGET, Target, target_named
 
 _LONGEST_INLINE = 2
 
@@ -32,10 +33,11 @@ class ExpandMath(Pass, name="expand-math"):
     with the polynomial in a private function, which the C compiler inlines.
     """
 
+    target: str = DEFAULT_TARGET
     requires = (CheckBounds(),)
 
     def run(self, module: Module) -> None:
-        expander = _Expander(module)
+        expander = _Expander(module, target_named(self.target))
         for function in module.all(Function):
             if function.works_on_buffers:
                 expander.expand_all(list(function.body.walk()))
@@ -47,12 +49,14 @@ def type_suffix(type_: Type) -> str:
 
 
 class _Expander:
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, target: Target) -> None:
+        self.module, self.target = module, target
         self.helpers: dict[object, Function | None] = {}
 
     def expand_all(self, ops: list[Op], inside: object = None) -> None:
         for op in reversed(ops):  # So each still sees its operands as they were.
+            if self.target.has_float_extrema and _is_float_extremum(op):
+                continue
             if isinstance(op, OnScalars) and (helper := self.helper(op, inside)):
                 variables = [x for x in op.operands if not isinstance(x.op, ConstantOp)]
                 with builder.before(op):
@@ -102,6 +106,12 @@ class _Expander:
             first_user = next(each for each in self.module.all(Function) if not each.is_private)
             self.module.body.insert(helper, first_user)
         return helper
+
+
+def _is_float_extremum(op: Op) -> bool:
+    if not (isinstance(op, FunctionOp) and op.function in (functions.maximum, functions.minimum)):
+        return False
+    return isinstance(op.result.type, VectorType) and op.result.element in (f32, f64)
 
 
 def _decays(op: OnScalars) -> bool:
