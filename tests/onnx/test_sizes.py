@@ -76,6 +76,19 @@ def test_slices_of_an_open_axis(save, reference, step):
         assert [y.tolist() for y in main(x)] == [y.tolist() for y in reference(path, x=x)]
 
 
+def test_slices_of_an_axis_that_may_be_empty(save, agree):
+    path = save(
+        """g (float[n] x) => (float[?] y, float[?] inner) {
+          later = Slice (x, one, end)
+          earlier = Slice (x, zero, last)
+          y = Sub (later, earlier)
+          inner = Slice (x, one, last)
+        }""",
+        zero=ints(0), one=ints(1), last=ints(-1), end=ints(2**62),
+    )  # fmt: skip
+    assert "onnx.graph" not in agree(path, *({"x": floats(n)} for n in (0, 1, 2, 5)))
+
+
 def test_a_size_can_be_a_result(save, agree, backend):
     path = save("""g (float[n, 3] x) => (int64[2] doubled, float[n, 3] y) {
       shape = Shape (x)
@@ -129,6 +142,35 @@ def test_images_of_any_size(save, agree):
     )  # fmt: skip
     text = agree(path, {"x": floats(1, 2, 9, 8)}, {"x": floats(2, 2, 6, 13)})
     assert "graph.variable @scales" not in text
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        'Conv <auto_pad = "SAME_UPPER", strides = [2, 3]> (x, filters)',
+        'MaxPool <kernel_shape = [3, 2], strides = [2, 2], auto_pad = "SAME_LOWER"> (x)',
+        'AveragePool <kernel_shape = [3, 2], strides = [2, 2], auto_pad = "SAME_UPPER"> (x)',
+        "MaxPool <kernel_shape = [3, 2], strides = [2, 3], pads = [1, 0, 1, 1], ceil_mode = 1> (x)",
+        "AveragePool <kernel_shape = [3, 2], strides = [3, 2], ceil_mode = 1> (x)",
+        "AveragePool <kernel_shape = [3, 3], strides = [2, 3], pads = [1, 1, 1, 1], ceil_mode = 1,"
+        "count_include_pad = 1> (x)",
+        'Resize <coordinate_transformation_mode = "asymmetric"> (x, "", scales)',
+        'Resize <mode = "linear"> (x, "", scales)',
+        'Resize <mode = "cubic"> (x, "", "", sizes)',
+    ],
+)
+def test_windows_and_whole_scales_keep_an_image_open(save, agree, node):
+    path = save(
+        f"""g (float[n, 2, h, w] x) => (float[] y) {{
+          shape = Shape (x)
+          sizes = Mul (shape, factors)
+          y = {node}
+        }}""",
+        opset=19, filters=floats(3, 2, 3, 3),
+        scales=np.float32([1, 1, 2, 3]), factors=ints(1, 1, 4, 2),
+    )  # fmt: skip
+    feeds = [{"x": floats(2, 2, height, height + 4)} for height in (3, 4, 5, 8)]
+    assert "onnx.graph" not in agree(path, *feeds)
 
 
 def test_a_branch_on_a_size(save, agree):

@@ -6,7 +6,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype
 from irc.dialects.functions import where
 from irc.dialects.graph.precision import widened
-from irc.dialects.graph.shape import reshape, size_value
+from irc.dialects.graph.shape import broadcast_to, reshape, size_value
 from irc.frontend.onnx.folding import concrete
 from irc.frontend.onnx.ops.building import (
     along,
@@ -28,6 +28,7 @@ from irc.frontend.onnx.ops.building import (
 )
 from irc.frontend.onnx.table import Floats, Ints, Node, Sizes, choice, converts
 from irc.ir import Error, Value
+from irc.ir.expr import Expr, Size
 from irc.ir.types import Array, f32, i32
 
 _RADII = {"nearest": 0, "linear": 1, "bilinear": 1, "cubic": 2, "bicubic": 2}
@@ -73,9 +74,29 @@ class _Resampling:
         mode = self.coordinate_transformation_mode
         return np.asarray(choice(by_mode, mode, "coordinate_transformation_mode"))
 
-    def along(self, x: Value, axis: int, sources: Array, scale: float) -> Value:
+    @property
+    def is_periodic(self) -> bool:
+        """Whether, for a whole scale, every old element is spread out as the first one is."""
+        is_stretched = self.coordinate_transformation_mode in (
+            "align_corners",
+            "tf_crop_and_resize",
+        )
+        return not (is_stretched or self.exclude_outside)
+
+    def along(self, x: Value, axis: int, sources: Array, scale: float, periods: Size) -> Value:
+        """The `sources` are repeated `periods` times, one element further on each time."""
+
+        def repeated(row: Value) -> Value:
+            count = periods * len(sources)
+            return (
+                row
+                if periods == 1
+                else reshape(broadcast_to(row, (periods, len(sources))), [count])
+            )
+
         def taken(at: Array) -> Value:
             picks = constant(at.astype(np.int32))
+            picks = picks if periods == 1 else repeated(picks + positions(periods, 0, 2, i32))
             return emit("graph.gather", x, picks, axis=axis, out_of_range="clamp")
 
         if not (radius := choice(_RADII, self.mode, "mode")):
@@ -89,7 +110,7 @@ class _Resampling:
         if self.exclude_outside:
             weights *= (taps >= 0) & (taps < concrete(x.shape[axis]))
         weights /= np.where(weights.any(0), weights.sum(0), 1)
-        factors = (along(constant(row, x.element), axis, x.rank) for row in weights)
+        factors = (along(repeated(constant(row, x.element)), axis, x.rank) for row in weights)
         return reduce(functions.add, map(functions.multiply, map(taken, taps), factors))
 
 
@@ -123,11 +144,18 @@ def _resize(
         start, end = roi[at :: len(chosen)] if crops else (0, 1)
         if (start, end) == (0, 1) and (scales[at] == 1 if scales else sizes[at] == x.shape[axis]):
             continue
-        old = concrete(x.shape[axis])
-        new = concrete(sizes[at]) if sizes else int(np.float32(scales[at]) * np.float32(old))
+        whole, periods = x.shape[axis], cast(Size, 1)
+        if isinstance(whole, Expr) and how.is_periodic:
+            periods = whole if (scales[at] % 1 if scales else sizes[at] % whole) == 0 else 1
+        old = concrete(whole // periods)
+        new = (
+            concrete(sizes[at] // periods)
+            if sizes
+            else int(np.float32(scales[at]) * np.float32(old))
+        )
         scale = scales[at] if scales else new / old
         sources = how.sources(old, new, scale, start, end)
-        y = how.along(y, axis, sources, scale)
+        y = how.along(y, axis, sources, scale, periods)
         if crops:
             outside.append(along(constant((sources < 0) | (sources > old - 1)), axis, x.rank))
     for is_outside in outside:

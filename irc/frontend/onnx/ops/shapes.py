@@ -187,6 +187,15 @@ def _position(index: Size, whole: Size, node: Node) -> Size:
     return index if _least(whole - index) >= 0 else minimum(index, whole)
 
 
+def _span(start: Size, end: Size, whole: Size, node: Node) -> tuple[Size, Size]:
+    """Only a slice of one element, such as `x[:1]`, counts on an open axis not being empty."""
+    start, end = _position(start, whole, node), _position(end, whole, node)
+    if isinstance(whole, Expr) and end - start != 1:
+        inside = minimum(maximum(start, 0), whole) if start in (1, whole - 1) else start
+        return inside, inside + maximum(end - start, 0)
+    return start, end if _least(end - start) >= 0 else maximum(start, end)
+
+
 @converts("Slice")
 def _slice(
     x: Value,
@@ -207,8 +216,7 @@ def _slice(
             x, step = emit("graph.reverse", x, axes=(axis,)), -step
             start, end = -1 - start, -1 - end
             start = minimum(start, maximum(whole - 1, 0)) if _least(start) > 0 else start
-        start, end = _position(start, whole, node), _position(end, whole, node)
-        x = part(x, axis, start, end if _least(end - start) >= 0 else maximum(start, end), step)
+        x = part(x, axis, *_span(start, end, whole, node), step)
     return x
 
 

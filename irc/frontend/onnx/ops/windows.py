@@ -15,12 +15,12 @@ from irc.frontend.onnx.ops.building import channels_first, channels_last, emit, 
 from irc.frontend.onnx.ops.elementwise import power
 from irc.frontend.onnx.table import Ints, Node, Sizes, choice, converts
 from irc.ir import Error, Value
-from irc.ir.expr import Size, maximum, product
+from irc.ir.expr import Expr, Size, maximum, minimum, product
 from irc.ir.types import Shape, TensorType, i64
 
 
-def _halves(total: Size, auto_pad: str) -> tuple[int, int]:
-    less, more = concrete(total) // 2, (concrete(total) + 1) // 2
+def _halves(total: Size, auto_pad: str) -> tuple[Size, Size]:
+    less, more = total // 2, (total + 1) // 2
     return (less, more) if auto_pad == "SAME_UPPER" else (more, less)
 
 
@@ -55,6 +55,10 @@ def _spans(windowing: Windowing) -> list[Size]:
     return [(n - 1) * gap + 1 for n, gap in zip(windowing.sizes, windowing.dilations, strict=True)]
 
 
+def _has_open_padding(windowing: Windowing) -> bool:
+    return any(isinstance(amount, Expr) for pair in windowing.padding for amount in pair)
+
+
 def _attributes(windowing: Windowing) -> dict[str, Any]:
     """As irc's ops take them, with one number where all axes agree."""
     padding = tuple(low if low == high else (low, high) for low, high in windowing.padding)
@@ -71,6 +75,9 @@ def filters_last(w: Value) -> Value:
 
 def convolved(x: Value, w: Value, bias: Value | None, windowing: Windowing, groups: int) -> Value:
     """In irc's layouts."""
+    if _has_open_padding(windowing):
+        x = pad_or_crop(x, windowing.axes, windowing.padding, 0)
+        windowing = replace(windowing, padding=((0, 0),) * len(windowing.axes))
     if x.rank == 4 and x.element.is_float:
         return emit("nn.conv2d", x, w, bias, groups=groups, **_attributes(windowing))
     y = emit("graph.convolution", x, w, groups=groups, **_attributes(windowing))
@@ -131,7 +138,9 @@ def _rounded_up(windowing: Windowing, space: Shape, ceil_mode: int) -> Windowing
     padding = []
     axes = zip(space, _spans(windowing), windowing.strides, windowing.padding, strict=True)
     for extent, span, step, (before, after) in axes:
-        extra = concrete((span - extent - before - after) % step)
+        extra = (span - extent - before - after) % step
+        if isinstance(extra, Expr):  # Room that no window reaches does no harm.
+            extra = maximum(minimum(step - 1, span - 1 - after), 0)
         padding.append((before, after + extra * (concrete(after + extra - span) < 0)))
     return replace(windowing, padding=tuple(padding))
 
@@ -139,8 +148,8 @@ def _rounded_up(windowing: Windowing, space: Shape, ceil_mode: int) -> Windowing
 def _is_plain(windowing: Windowing) -> bool:
     """Whether the pooling layers of the nn dialect take it."""
     pairs = zip(windowing.padding, windowing.sizes, strict=True)
-    fits = all(concrete(amount) < concrete(size) for pair, size in pairs for amount in pair)
-    return windowing.dilations == (1, 1) and fits
+    fits = (concrete(amount) < concrete(size) for pair, size in pairs for amount in pair)
+    return windowing.dilations == (1, 1) and not _has_open_padding(windowing) and all(fits)
 
 
 def _pooled(name: str, x: Value, windowing: Windowing, **more: Any) -> Value:
@@ -185,6 +194,7 @@ def _average_pool(
     if _is_plain(windowing) and (windowing == written or not count_include_pad):
         return _pooled("nn.avg_pool2d", last, windowing, count_padding=bool(count_include_pad))
     if count_include_pad and windowing != written and set(windowing.dilations) != {1}:
+        concrete(product(space))  # At other sizes, none may stick out.
         # ONNX's reference counts the part of such a window that sticks out, and runtimes do not.
         raise Error("dilations with both ceil_mode and count_include_pad have no agreed meaning")
     total = reduce_windows(widened(last), "add", windowing)
