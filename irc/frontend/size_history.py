@@ -48,9 +48,6 @@ class History:
         twins = {at: self.twins[at] for at in self.keeps_changing}
         return named(dimensions, {at: twins.get(at, at) for at in places})
 
-    def typical(self, pattern: Pattern) -> dict[str, int]:
-        return {n: max(x, _LEAST_TYPICAL) for n, x in values_in(pattern, self.largest).items()}
-
 
 def named(dimensions: Dimensions, numbers: Mapping[int, int]) -> Pattern:
     """The places in `numbers` get a name, which is the same for the same number."""
@@ -62,3 +59,8 @@ def named(dimensions: Dimensions, numbers: Mapping[int, int]) -> Pattern:
 def values_in(pattern: Pattern, dimensions: Dimensions) -> dict[str, int]:
     pairs = zip(pattern, dimensions, strict=True)
     return {str(name): size for name, size in pairs if not isinstance(name, int)}
+
+
+def typical(pattern: Pattern, dimensions: Dimensions) -> dict[str, int]:
+    """The sizes to tune for, after a call with these."""
+    return {n: max(x, _LEAST_TYPICAL) for n, x in values_in(pattern, dimensions).items()}

@@ -16,7 +16,7 @@ from itertools import islice
 from typing import Any, Generic, Protocol, TypeVar
 
 from irc.frontend.locks import Locking
-from irc.frontend.size_history import Dimensions, History, Pattern, named, values_in
+from irc.frontend.size_history import Dimensions, History, Pattern, named, typical, values_in
 from irc.frontend.size_option import SizesOption, asked_axes
 from irc.ir import Error
 from irc.ir.conditions import Example
@@ -117,6 +117,8 @@ class Variants(Locking, Generic[Code]):
         self.static: dict[Dimensions, tuple[Code, Dimensions]] = {}
         self.symbolic: list[tuple[Code, _Guard]] = []
         self.history = History()
+        self.widest: dict[Pattern, Example] = {}
+        """The largest sizes that code for each pattern has been tuned for."""
         self.failures: list[Pattern | None] = []
         """Each pattern that cannot be compiled, and None for each that only did not suit a call."""
         self.fixings: Counter[int] = Counter()
@@ -157,7 +159,7 @@ class Variants(Locking, Generic[Code]):
         failures: list[Pattern | None] = []
         for pattern in self._patterns(history, dimensions):
             try:
-                self._generalize(pattern, dimensions, history.typical(pattern))
+                self._generalize(pattern, dimensions, history.largest)
             except Exception as error:  # Whatever it is, static code may still do.
                 _log(f"no code for the sizes {self._shapes(pattern)}: {error!r}")
                 failures.append(None if isinstance(error, UnmetConditionsError) else pattern)
@@ -183,11 +185,20 @@ class Variants(Locking, Generic[Code]):
         patterns = dict.fromkeys(history.pattern(dimensions, each) for each in choices)
         return [pattern for pattern in patterns if pattern not in self.failures]
 
-    def _generalize(self, pattern: Pattern, dimensions: Dimensions, typical: Example) -> None:
-        finish = self.source.generalized(self._shapes(pattern), values_in(pattern, dimensions))
-        code = finish(typical)
+    def _generalize(self, pattern: Pattern, dimensions: Dimensions, largest: Dimensions) -> None:
+        """Code that is tuned for long sums refuses short ones, which then get their own."""
+        shapes, example = self._shapes(pattern), values_in(pattern, dimensions)
+        widest = typical(pattern, largest)
+        tunings = [widest] * (self.widest.get(pattern) != widest)
+        tunings += [typical(pattern, dimensions), example]
+        for position, tuning in enumerate(tunings):
+            if tuning not in tunings[:position] and not self.find(dimensions):
+                self._add(self.source.generalized(shapes, example)(tuning), pattern, widest)
+        self.widest[pattern] = widest
+
+    def _add(self, code: Code, pattern: Pattern, widest: Example) -> None:
         self.counts["compile_count"] += 1
-        work = math.prod(typical[name] for name in code.executable.sizes)
+        work = math.prod(widest[name] for name in code.executable.sizes)
         most_work = None if self.asked else work * _MOST_GROWTH
         ports = (port for port in code.executable.inputs if not port.variable)
         taken = tuple(size for port in ports for size in port.type.shape)[: len(pattern)]

@@ -86,6 +86,12 @@ def test_a_branch_compiles_once_for_each_side():
     assert jitted.compile_count == 2
 
 
+def test_code_for_long_sums_leaves_short_ones_to_one_more_compile():
+    jitted = irc.jit(irc.mean, sizes="symbolic")
+    assert_as_eager(irc.mean, jitted, [50_021, *range(1, 30), 40_000, 900])
+    assert jitted.compile_count <= 2
+
+
 def test_a_size_that_python_needs_leaves_the_others_symbolic():
     jitted = irc.jit(lambda x: x / len(x), sizes="symbolic")
     for shape in [(a, b) for b in range(2, 9) for a in (2, 3, 4)]:
