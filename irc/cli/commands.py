@@ -16,6 +16,8 @@ COMMANDS = {
     "run": "compile a function and call it",
     "train": "fit a module's variables to data",
     "emit-c": "print the C that a function compiles to",
+    "quantize": "convert a function to int8",
+    "build": "write functions as stand-alone C",
 }
 
 
@@ -57,7 +59,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _overview() -> str:
-    commands = "".join(f"  {name:8}{job}\n" for name, job in COMMANDS.items())
+    commands = "".join(f"  {name:10}{job}\n" for name, job in COMMANDS.items())
     return (
         f"usage: irc COMMAND FILE [options]\n\nA tensor compiler.\n\ncommands:\n{commands}\n"
         "`irc COMMAND --help` lists a command's options."

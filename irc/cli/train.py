@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Iterable
 
 from irc.cli.dumps import add_dump_arguments, add_profile_argument, pass_manager, profile_report
 from irc.cli.source import (
@@ -53,13 +54,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CHECKPOINT",
         help="finish the run that wrote this checkpoint, by default the output",
     )
-    _add_settings(parser.add_argument_group("settings"))
+    add_settings(parser.add_argument_group("settings"))
     add_profile_argument(parser)
     add_dump_arguments(parser)
 
 
-def _add_settings(group: argparse._ArgumentGroup) -> None:
-    for name, field in FIELDS.items():
+def add_settings(group: argparse._ArgumentGroup, names: Iterable[str] = FIELDS) -> None:
+    for name in names:
+        field = FIELDS[name]
         flag, read = f"--{name.replace('_', '-')}", field.metadata["read"]
         text = field.metadata["help"] + (f" (default: {field.default})" if field.default else "")
         if read is bool:

@@ -15,7 +15,7 @@ template this throw try typeid typename using virtual xor and_eq not_eq or_eq xo
 co_return co_yield const_cast dynamic_cast reinterpret_cast static_cast static_assert thread_local
 typeof_unqual"""
 _SYSTEM = """linux unix i386 errno stdin stdout stderr complex I math_errhandling signgam memcpy
-memmove"""
+memmove memset"""
 _OURS = """call captured buffers scratch lane fails min_index max_index floor_div floor_mod from
 to R"""
 _WORDS = frozenset(f"{_C} {_CPP} {_SYSTEM} {_OURS}".split())

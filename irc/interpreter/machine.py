@@ -18,7 +18,7 @@ Handler = Callable[..., Any]
 AnyHandler = TypeVar("AnyHandler", bound=Handler)
 
 _HANDLERS: dict[type[Op], Handler] = {}
-_INDEX_FUNCTIONS = {
+INDEX_FUNCTIONS = {
     "floordiv": np.floor_divide,
     "mod": np.mod,
     "mul": lambda *factors: product(factors),
@@ -107,4 +107,4 @@ class Interpreter:
             return array if array.ndim else int(array)
 
         expressions: Sequence[Size] = op.attributes["index"].expressions
-        return [evaluate(each, value_of, _INDEX_FUNCTIONS) for each in expressions]
+        return [evaluate(each, value_of, INDEX_FUNCTIONS) for each in expressions]

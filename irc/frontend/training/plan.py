@@ -65,7 +65,7 @@ def make_plan(
     module = source._module if isinstance(source, Compiled) else source
     if not isinstance(module, Module):
         raise Error(f"training needs a module or a compiled one, not a {type(module).__name__}")
-    layers, resumed = [_file_settings(module)], None
+    layers, resumed = [file_settings(module)], None
     if resume:
         if weights is not None or (resume is True and output is None):
             raise Error("resuming takes a checkpoint, by default the output, and no other weights")
@@ -99,7 +99,7 @@ def _is_same_file(left: Any, right: PathLike | None) -> bool:
     return right is not None and os.path.exists(right) and os.path.samefile(left, right)
 
 
-def _file_settings(module: Module) -> Layer:
+def file_settings(module: Module) -> Layer:
     for name in module.attributes.keys() - FILE_ATTRIBUTES:
         if name.startswith("irc."):
             hint = suggestion(name, FILE_ATTRIBUTES)

@@ -17,6 +17,7 @@ from irc.ir.types import DYNAMIC, TensorType, i32
 from irc.passes.graph.inline import Inline
 from irc.passes.graph.losses import LOSSES, add_loss
 from irc.passes.graph.lower_stablehlo import LowerStablehlo
+from irc.passes.graph.sizes import name_anonymous_sizes
 from irc.passes.graph.specialize import keep_only
 
 FILE_ATTRIBUTES = ("irc.train", "irc.data", "irc.validate", "irc.data_hint")
@@ -48,6 +49,8 @@ class BatchStep(Pass):
     """The types of the whole data set, such as `60000x784xui8`; by default, the parameters'."""
     entry: str = ""
     """The model, where `loss` is `cross-entropy` or `squared-error`."""
+    takes_rows: bool = True
+    """If not, the data is the batch, however many rows it has."""
 
     def begin(self, module: Module, name: str) -> Function:
         """Makes the step the module's only public function. So far it only returns the loss."""
@@ -61,7 +64,11 @@ class BatchStep(Pass):
         step = Function.empty(module.unused_name(name), loss.location)
         module.add(step)
         data = list(map(step.add_parameter, self._types(loss), (port.name for port in ports)))
-        rows = step.add_parameter(TensorType((self.batch_size,), i32), "rows")
+        rows = None
+        if self.takes_rows:
+            rows = step.add_parameter(TensorType((self.batch_size,), i32), "rows")
+        else:
+            name_anonymous_sizes(step)
         with builder.at_end(step.body, loss.location):
             batch = [_batch_of(x, rows, port) for x, port in zip(data, ports, strict=True)]
             step.set_returns(Call.create(*batch, callee=SymbolRef(loss.sym_name)).results[:1])
@@ -88,8 +95,8 @@ class BatchStep(Pass):
         return [each for each in types if isinstance(each, TensorType)]
 
 
-def _batch_of(whole: Value, rows: Value, port: Port) -> Value:
-    if is_batched(port):
+def _batch_of(whole: Value, rows: Value | None, port: Port) -> Value:
+    if rows and is_batched(port):
         whole = Gather.emit(whole, rows, out_of_range="clamp")
     # Converting last lets bytes stay bytes in memory.
     return astype(whole, port.type.element).named(port.name and f"{port.name}_batch")

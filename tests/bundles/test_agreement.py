@@ -1,0 +1,130 @@
+"""Bundles draw no warning and agree with the interpreter, whatever compiles them. Each quick test
+takes one setup in turn, and --slow adds the others."""
+
+import re
+
+import numpy as np
+import pytest
+
+import irc
+from irc.frontend.weights import embed_weights
+from irc.ir.types import ELEMENT_TYPES, SCALAR_TYPES
+from tests.backends.random_programs import Program, SymbolicProgram
+from tests.backends.test_agreement import (
+    AROUND_VECTORS,
+    CONTROL_FLOW,
+    differing,
+    elementwise_cases,
+)
+from tests.bundles.harness import GCC_FOR_ARM, SETUPS, Built, Setup, shell
+from tests.ops.cases import FAMILIES, Draw, assert_close, module_of, run
+
+
+def in_turn(subjects, quick):
+    """Every subject on every setup. Those that are `quick` run on one without --slow."""
+    turns = {subject: SETUPS[number % len(SETUPS)] for number, subject in enumerate(quick)}
+    return [
+        pytest.param(
+            x, setup, id=f"{x}-{setup}", marks=[pytest.mark.slow] * (turns.get(x) != setup)
+        )
+        for x in subjects
+        for setup in SETUPS
+    ]
+
+
+def both(module, arguments, setup, folder):
+    """Each result of the bundle with the interpreter's; none if it can only be compiled here."""
+    built = Built(module, setup, folder)
+    if not setup.can_run:
+        return []
+    return list(zip(built.calls(arguments)[0], run(module, arguments), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "setup"), in_turn([x.name for x in ELEMENT_TYPES], ["i32", "i8", "f32", "ui16"])
+)
+def test_elementwise_functions(name, setup, tmp_path):
+    cases = list(elementwise_cases(SCALAR_TYPES[name]))
+    results = both(module_of(cases), [x for each in cases for x in each.operands], setup, tmp_path)
+    pairs = zip(cases, results, strict=bool(results))
+    assert [str(each) for each, pair in pairs if differing(each, *pair).any()] == []
+
+
+@pytest.mark.parametrize(("name", "setup"), in_turn(FAMILIES, list(FAMILIES)[::4]))
+def test_ops(name, setup, tmp_path):
+    cases = list(FAMILIES[name](Draw((name, str(setup)), "f32", AROUND_VECTORS)))
+    arguments = [x for each in cases for x in each.operands]
+    for ours, theirs in both(module_of(cases), arguments, setup, tmp_path):
+        assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(("number", "setup"), in_turn(range(13), range(13)))
+def test_random_programs(number, setup, tmp_path):
+    program = Program(number * len(SETUPS) + SETUPS.index(setup))
+    for ours, theirs in both(program.module, program.inputs, setup, tmp_path):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(("number", "setup"), in_turn(range(5), range(4)))
+def test_random_programs_with_open_sizes(number, setup, tmp_path):
+    program = SymbolicProgram(number * len(SETUPS) + SETUPS.index(setup), 6)
+    built = Built(program.module, setup, tmp_path, maxima={"": 400, "n": 19})
+    sizes = [{"n": n, "m": m} for n, m in [(9, 6), (19, 17), (1, 1), (2, 8), (16, 3), (17, 11)]]
+    calls = list(map(program.arguments, sizes)) * setup.can_run
+    for arguments, results in zip(calls, built.calls(*calls) if calls else [], strict=True):
+        if results == -1:
+            assert built.interface.entry.conditions and arguments is not calls[0]
+            continue
+        for ours, theirs in zip(results, run(program.module, arguments), strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(("_", "setup"), in_turn([0], [0]))
+def test_control_flow_and_variables(_, setup, tmp_path):
+    draw, module = Draw(0), irc.parse(CONTROL_FLOW)
+    built = Built(module, setup, tmp_path, maxima={"": 20})
+    calls = [[draw.floats(n), draw.floats(9, n, scale=0.5)] for n in (17, 3)] * setup.can_run
+    reference = irc.compile(module, "interpreter")
+    for arguments, results in zip(calls, built.calls(*calls) if calls else [], strict=True):
+        for ours, theirs in zip(results, reference.main(*arguments), strict=True):
+            assert_close(ours, theirs)
+
+
+PITFALLS = """
+graph.variable @w : tensor<70x19xi8>
+
+func.func @main(%x: tensor<19xf32>, %s: tensor<f32>, %n: tensor<19xi32>, %a: tensor<9x70xui8>) {
+  %scaled = graph.multiply %x, %s
+  %p = nn.softmax %scaled
+  %next = graph.add %n, 1
+  %grew = graph.greater %next, %n
+  %w = graph.read @w
+  %products = graph.matmul %a, %w
+  return %p, %grew, %products
+}"""
+
+
+@pytest.mark.parametrize("setup", SETUPS, ids=str)
+def test_no_compiler_flag_is_needed(setup, tmp_path):
+    """Contraction would break the softmax, overflow the comparison, and saturation the bytes."""
+    draw, module = Draw(0), irc.parse(PITFALLS)
+    weights, pixels = draw.bits(70, 19, dtype=np.int8), draw.bits(9, 70, dtype=np.uint8)
+    weights[:, 0], pixels[0] = 127, 255
+    embed_weights(module, {"w": weights})
+    arguments = [draw.positives(19), np.array(1e12, "f4"), np.full(19, 2**31 - 1, "i4"), pixels]
+    for ours, theirs in both(module, arguments, setup, tmp_path):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_neon_has_its_own_instructions(tmp_path):
+    module = irc.parse("""
+    func.func @main(%x: tensor<8x64xf32>, %w: tensor<64x32xf32>) {
+      %z = graph.matmul %x, %w
+      %h = graph.maximum %z, 0.5
+      %root = graph.sqrt %h
+      return %root
+    }""")
+    Built(module, Setup("aarch64", f"{GCC_FOR_ARM} -O2"), tmp_path)
+    assembly = shell([GCC_FOR_ARM, "-O2", "-S", "model.c", "-o", "-"], tmp_path).decode()
+    floats = set(re.findall(r"^\s*(f(?!mov)\w+)\s+([vs])", assembly, re.MULTILINE))
+    assert floats == {("fmla", "v"), ("fmax", "v"), ("fsqrt", "v")}
