@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from irc.frontend.compiled import weights as weights
     from irc.frontend.loading import load as load
     from irc.frontend.loading import parse as parse
+    from irc.frontend.quantization import quantize as quantize
     from irc.frontend.training import train as train
     from irc.ir import Error as Error
     from irc.ir import Module as Module
@@ -34,6 +35,7 @@ _HOMES = {
     "weights": "irc.frontend.compiled",
     "load": "irc.frontend.loading",
     "parse": "irc.frontend.loading",
+    "quantize": "irc.frontend.quantization",
     "train": "irc.frontend.training",
 }
 _STANDARD = {

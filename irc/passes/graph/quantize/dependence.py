@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from irc.dialects.elementwise import OnTensors
 from irc.dialects.func import VARIABLE, Function
-from irc.dialects.graph.variables import Read
+from irc.dialects.graph.variables import Assign, Read
 from irc.ir import Op, Value
 from irc.passes.graph.quantize.primitives import known, number
 
@@ -15,10 +15,12 @@ class Dependence:
     def __init__(self, function: Function) -> None:
         pairs = zip(function.parameters, function.parameter_attributes, strict=True)
         self._fixed = {parameter for parameter, marks in pairs if VARIABLE in marks}
+        self._state = {op.variable for op in function.walk() if isinstance(op, Assign)}
         self._roots: dict[Value, Value] = {}
 
     def note(self, op: Op, may_chain: bool = True) -> None:
-        if isinstance(op, Read) or not (op.regions or self.varying(op)):
+        is_state = isinstance(op, Read) and op.variable in self._state
+        if not (is_state or op.regions or self.varying(op)):
             self._fixed.update(op.results)
         elif isinstance(op, OnTensors) and may_chain:
             roots = {self.root(x) for x in op.operands if number(x) is None}
@@ -26,7 +28,7 @@ class Dependence:
                 self._roots[op.result] = root
 
     def is_fixed(self, value: Value) -> bool:
-        """Whether it follows from constants, variables and sizes alone."""
+        """Whether it follows from constants, weights and sizes alone."""
         return value in self._fixed or known(value) is not None
 
     def varying(self, op: Op) -> list[Value]:

@@ -16,7 +16,7 @@ from irc.dialects.graph.quantization import Dequantize, Quantize, Rescale
 from irc.dialects.graph.shape import Transpose, transpose
 from irc.interpreter import Interpreter
 from irc.ir import Op, Value
-from irc.ir.types import Array, i32, ui8
+from irc.ir.types import Array, ScalarType, i32, ui8
 from irc.passes.graph.canonicalize.patterns import before_broadcast
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.parameters import transposed
@@ -131,16 +131,16 @@ class Rescaling:
 
     def quantized(self, op: Quantize) -> Value | None:
         scale, zero = number(op.scale), number(op.zero)
-        if scale is None or zero is None or not 0 < scale < math.inf:
+        if scale is None or zero is None or not 0 < scale < math.inf or op.x.rank < op.result.rank:
             return None
         form = self.form(op.x)
         return self._rescaled(op, form, int(zero)) if form else self._looked_up(op)
 
     def _rescaled(self, op: Quantize, form: Affine, zero: int) -> Value | None:
-        source = op.x.op
-        if isinstance(source, Dequantize) and has_parameters(source, op.scale, op.zero):
+        source, element = op.x.op, op.result.element
+        if isinstance(source, Dequantize) and has_parameters(source, op.scale, op.zero, element):
             return source.x
-        form, element = form.changed(lambda x: x / op.scale), op.result.element
+        form = form.changed(lambda x: x / op.scale)
         ends = _evaluated(op, np.array([form.low, form.high], op.x.element.dtype)).ravel().tolist()
         low, high = (
             None if x == limit else x for x, limit in zip(ends, element.limits, strict=True)
@@ -153,7 +153,7 @@ class Rescaling:
         source = self.dependence.root(op.x).op
         if not isinstance(source, Dequantize) or source.x.element.bits != 8:
             return None
-        if any(number(x) is None for x in source.operands[1:]) or op.x.rank != op.result.rank:
+        if any(number(x) is None for x in source.operands[1:]):
             return None
         arrays = {source.x: np.arange(256, dtype=np.uint8).view(source.x.element.dtype)}
         for each in (source, *self.dependence.chain(op.x), op):
@@ -163,9 +163,9 @@ class Rescaling:
         return Gather.emit(table, astype(bitcast(source.x, ui8), i32), out_of_range="clamp")
 
 
-def has_parameters(op: Dequantize, scale: Value, zero: Value | None) -> bool:
-    """Whether `op` has this one scale and zero point."""
-    is_same_type = op.x.element is (zero or op.x).element and op.scale.element is scale.element
+def has_parameters(op: Dequantize, scale: Value, zero: Value | None, element: ScalarType) -> bool:
+    """Whether `op` has this one scale and zero point, for integers of `element`."""
+    is_same_type = op.x.element is element and op.scale.element is scale.element
     own, other = (_numbers(*pair) for pair in ((op.scale, op.zero), (scale, zero)))
     return is_same_type and own == other and None not in own and not op.scale.rank
 

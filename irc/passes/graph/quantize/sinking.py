@@ -114,7 +114,7 @@ class _Sinking:
 
     def _on_integers(self, op: Op) -> Value | None:
         if isinstance(op, Quantize):
-            return self.rescaling.quantized(op)
+            return _quantized_parts(op) or self.rescaling.quantized(op)
         if isinstance(op, Contract):
             return self._product(op)
         if isinstance(op, Reduce):
@@ -237,15 +237,21 @@ def _concat(op: Concat) -> Value | None:
     if len(sources) < len(op.parts):
         return None
     first = sources[0]
-    if not all(x.x.element is first.x.element for x in sources):
-        return None
-    if not all(has_parameters(x, first.scale, first.zero) for x in sources):
+    if not all(has_parameters(x, first.scale, first.zero, first.x.element) for x in sources):
         return None
     return Dequantize.emit(_rebuilt(op, *(x.x for x in sources)), *first.operands[1:])
 
 
+def _quantized_parts(op: Quantize) -> Value | None:
+    joined = op.x.op
+    if not isinstance(joined, Concat) or op.scale.rank or op.zero.rank:
+        return None
+    return _rebuilt(joined, *(Quantize.emit(x, op.scale, op.zero) for x in joined.parts))
+
+
 def _moved(op: Op) -> Value | None:
-    source = _source(op.operands[0])
+    # A sum of products is best scaled where it is made, and a reshape moves nothing.
+    source = _source(op.operands[0], bits=None if isinstance(op, Reshape) else 8)
     if not source or (isinstance(op, Pad) and number(op.fill) != 0):
         return None
     if isinstance(op, Gather) and op.out_of_range == "skip" and _zero(source):

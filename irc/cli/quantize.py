@@ -1,0 +1,104 @@
+"""Profiles a float function on sample inputs, and converts it to int8.
+
+irc quantize model.mlir --entry predict --weights weights.safetensors --input x.npy -o q.mlir
+irc quantize model.onnx --input samples.npz --keep-float softmax --strict -o q.mlir
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+from irc.cli.source import add_source_arguments, check_output, read_module, write_text
+from irc.dialects.func import entry_function
+from irc.frontend.data import Input, fitted_array, read_inputs
+from irc.frontend.data_fitting import Parameters
+from irc.frontend.quantization import quantize
+from irc.ir import Error
+from irc.ir.types import Array
+from irc.passes.graph.quantize.scales import Calibration, Granularity, Scheme, Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    parser.add_argument("-o", dest="output", default="-", metavar="OUT", help="write the IR here")
+    for name, choices, meaning in (
+        ("scheme", Scheme, "the scales and zero points of activations"),
+        ("granularity", Granularity, "how many scales weights have"),
+        ("calibration", Calibration, "how a range follows from the samples"),
+    ):
+        default = getattr(Settings, name)
+        parser.add_argument(
+            f"--{name}", choices=get_args(choices), default=default,
+            help=f"{meaning} (default: {default})",
+        )  # fmt: skip
+    parser.add_argument(
+        "--keep-float", action="append", default=[], metavar="OP,...", help="ops to leave in float"
+    )
+    parser.add_argument("--strict", action="store_true", help="fail if any other op stays in float")
+    parser.add_argument("--save-profile", metavar="P", help="write the values' ranges to this file")
+    parser.add_argument("--load-profile", metavar="P", help="take the ranges from this file")
+    parser.add_argument(
+        "--batch-size", type=int, default=32, metavar="N", help="rows at a time (default: 32)"
+    )
+    parser.add_argument("--samples", type=int, metavar="N", help="profile on the first N rows only")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    sources = [arguments.file, arguments.weights, arguments.load_profile, *arguments.input]
+    is_piped, path = arguments.output == "-", Path(arguments.output)
+    outputs = [] if is_piped else [arguments.output, f"{path.parent / path.stem}.safetensors"]
+    if arguments.save_profile in outputs:
+        raise Error("the profile and the module need files of their own")
+    for output in filter(None, [*outputs, arguments.save_profile]):
+        check_output(output, sources)
+    if arguments.batch_size < 1 or (arguments.samples is not None and arguments.samples < 1):
+        raise Error("--batch-size and --samples must be at least 1")
+    module = read_module(arguments)
+    parameters = Parameters(entry_function(module, arguments.entry))
+    needs_samples = arguments.input or not arguments.load_profile
+    quantized = quantize(
+        module,
+        _batches(parameters, arguments) if needs_samples else (),
+        entry=arguments.entry,
+        weights=arguments.weights,
+        seed=arguments.seed,
+        scheme=arguments.scheme,
+        granularity=arguments.granularity,
+        calibration=arguments.calibration,
+        keep_float=[kind for kinds in arguments.keep_float for kind in kinds.split(",")],
+        strict=arguments.strict,
+        profile=arguments.load_profile,
+        save_profile=arguments.save_profile,
+        report=lambda report: print(report, file=sys.stderr if is_piped else sys.stdout),
+    )
+    if is_piped:
+        write_text(f"{quantized}\n", "-")
+    else:
+        quantized.save(arguments.output)
+
+
+def _batches(parameters: Parameters, arguments: argparse.Namespace) -> Iterator[tuple[Array, ...]]:
+    """Parameters whose first size is open take a few rows at a time, and the others all. One whose
+    first size is fixed may be given several batches end to end."""
+    inputs = parameters.require(read_inputs(arguments.input, parameters))
+    firsts = [port.type.sizes[0] if port.type.sizes else None for port in parameters.ports]
+    lengths = [len(x.array) if x.array is not None and x.array.ndim else None for x in inputs]
+    pairs = list(enumerate(zip(firsts, lengths, strict=True)))
+    stacked = {k: n for k, (n, rows) in pairs if isinstance(n, int) and 0 < n < (rows or 0)}
+    split = {*stacked, *(k for k, (n, rows) in pairs if rows and not isinstance(n, int | None))}
+    counts = {lengths[k] or 0 for k in split}
+    size, total = min(stacked.values(), default=arguments.batch_size), max(counts, default=1)
+    if len(counts) > 1 or (stacked and total % size):
+        split, total = set(), 1
+    stop = min(total, arguments.samples or total)
+    for start in range(0, stop, size):
+        rows = slice(start, start + size if stacked else min(start + size, stop))
+        parts = [
+            Input.of(x.origin, x.array[rows]) if k in split and x.array is not None else x
+            for k, x in enumerate(inputs)
+        ]
+        yield tuple(fitted_array(x, parameters, k) for k, x in enumerate(parts))
