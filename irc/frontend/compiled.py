@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from irc.dialects.func import STATIC, Function
 from irc.frontend.compiled_code import Definition, ModuleSource, Specialization, isolate
 from irc.frontend.compiled_variables import Variables
 from irc.frontend.data_fitting import Parameters, fit
-from irc.frontend.generated import MISS, try_first
+from irc.frontend.generated import MISS, Find, try_first
 from irc.frontend.operators import Tensor
 from irc.frontend.scope import IDLE, SCOPE, is_recording
 from irc.frontend.size_history import Dimensions
@@ -116,6 +117,8 @@ class CompiledFunction:
         self.variables = owner._variables
         self._policy: Policy[Specialization] = Policy(owner._sizes, owner._backend)
         self._recent: list[Callable[[Sequence[Any]], Any]] = []
+        self._repeats: WeakKeyDictionary[Specialization, dict[Hashable, Any]] = WeakKeyDictionary()
+        """The generated calls of each code, by the classes of the arguments."""
         ports = self.parameters.ports
         self._fixed = [at for at, port in enumerate(ports) if STATIC in port.attributes]
 
@@ -156,9 +159,9 @@ class CompiledFunction:
             arrays = [parameters.fit(position, x) for position, x in enumerate(arrays)]
             key, dimensions = self._signature(arrays)
             found = self._policy.family(key, lambda: self._source(arrays)).get(dimensions)
+        elif family and not self._fixed and found[0].has_run:
+            self._expect_again(found[0], given, family.find)
         code, sizes = found
-        if not sizes and not self._fixed and code.has_run:
-            self._expect_again(code, given)
         results = code.call(arrays, sizes)
         if any(isinstance(x, Tensor) for x in given):
             from irc.frontend.array import Array as IrcArray
@@ -166,13 +169,14 @@ class CompiledFunction:
             return list(map(IrcArray.of_data, results))
         return results
 
-    def _expect_again(self, code: Specialization, arguments: Sequence[Any]) -> None:
+    def _expect_again(self, code: Specialization, arguments: Sequence[Any], find: Find) -> None:
         """Code that is called a second time gets a quicker way in."""
-        if (kinds := tuple(map(type, arguments))) not in code.repeats:
+        repeats = self._repeats.setdefault(code, {})
+        if (kinds := tuple(map(type, arguments))) not in repeats:
             from irc.frontend.compiled_dispatch import generate_repeat
 
-            code.repeats[kinds] = generate_repeat(code, arguments)
-        if repeat := code.repeats[kinds]:
+            repeats[kinds] = generate_repeat(code, arguments, find)
+        if repeat := repeats[kinds]:
             try_first(repeat, self._recent)
 
     def _signature(self, arrays: Sequence[Any]) -> tuple[Hashable, Dimensions]:

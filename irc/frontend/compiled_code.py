@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from irc.dialects.func import FROZEN, TYPICAL, Function
 from irc.dialects.graph.variables import Variable
@@ -129,9 +128,7 @@ class Specialization:
             if FROZEN in port.attributes and port.variable in self.variables.assigned:
                 raise source.parameters.error(f"@{port.variable} is assigned, so not '{FROZEN}'")
         self.prepared = [-1]
-        """The variables' version at the last `prepare`, in a cell that the `repeats` share."""
-        self.repeats: dict[tuple[type, ...], Any] = {}
-        """The generated calls, by the classes of the arguments."""
+        """The variables' version at the last `prepare`, in a cell that generated calls share."""
 
     @property
     def has_run(self) -> bool:

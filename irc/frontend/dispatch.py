@@ -19,27 +19,22 @@ On a small model this is most of the time. For `step(w, x)` with `w` donated it 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from irc.dialects.func import Port
-from irc.frontend.array import Array, array_type
+from irc.frontend.array import Array
 from irc.frontend.conversion import EXACT_TYPES
-from irc.frontend.generated import CallWriter
+from irc.frontend.generated import CallWriter, Find
 from irc.frontend.locations import fail
 from irc.frontend.pytree import NoneType, Static, Tree
 from irc.frontend.staging import Variant
 from irc.frontend.variable import Variable
-from irc.ir.expr import as_function
-from irc.ir.types import TensorType
-from irc.runtime.buffers import Buffer, result_buffers
+from irc.runtime.buffers import Buffer
 from irc.runtime.native import NativeExecutable
 
 Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
-Find = Callable[[tuple[int, ...]], Any]
 
 
 def number_buffer(number: float) -> Buffer:
@@ -66,12 +61,10 @@ def generate_call(
     writer.indent += 1
     writer.unpack(positional, "arguments", 0, is_checked=True)
     writer.unpack(named, "keywords", positional.size, is_checked=True)
-    dimensions = writer.check_leaves(leaves, [port.type for port in executable.inputs])
+    writer.check_leaves(leaves, [port.type for port in executable.inputs])
     writer.indent -= 1
     writer.add("except (AttributeError, KeyError, TypeError, ValueError): return MISS")
-    if executable.sizes:
-        writer.add(f"found = {writer.constant(find)}(({''.join(f'{x}, ' for x in dimensions)}))")
-        writer.miss_if(f"not found or found[0].executable is not {writer.constant(executable)}")
+    writer.find_sizes(executable, find)
     writer.run(variant, results, leaves, donated)
     call: Call = writer.finish()
     return call
@@ -115,27 +108,6 @@ class _Writer(CallWriter):
             if child.kind is not None:
                 self.unpack(child, name, start)
 
-    def check_leaves(self, leaves: Sequence[Any], types: Sequence[TensorType]) -> list[object]:
-        """Gives each dimension, or the name of the local that holds it."""
-        dimensions: list[object] = []
-        for k, (leaf, type_) in enumerate(zip(leaves, types, strict=False)):
-            is_array = type(leaf) is Array
-            if is_array and type_.is_static:
-                self.miss_if(f"x{k}.type is not {self.constant(leaf.type)}")
-            else:
-                self.miss_if(f"type(x{k}) is not {self.constant(type(leaf))}")
-            if type(leaf) is np.ndarray:
-                self.miss_if(f"x{k}.dtype != {self.constant(leaf.dtype)}")
-                if type_.is_static:
-                    self.miss_if(f"x{k}.shape != {self.constant(leaf.shape)}")
-            names = [f"d{k}_{axis}" for axis in range(type_.rank)]
-            if not type_.is_static:
-                if is_array:
-                    self.miss_if(f"x{k}.type.element is not {self.constant(type_.element)}")
-                self.add(f"{', '.join(names)}, = x{k}.{'type.sizes' if is_array else 'shape'}")
-            dimensions += type_.shape if type_.is_static else names
-        return dimensions
-
     def run(
         self, variant: Variant, results: Tree, leaves: Sequence[Any], donated: tuple[int, ...]
     ) -> None:
@@ -156,8 +128,7 @@ class _Writer(CallWriter):
             ports.append(f"b{len(ports) if port.tied is None else port.tied}")
             self.result(f"r{k}", ports[-1], port, executable.sizes)
         if isinstance(executable, NativeExecutable):
-            pointers = [f"{each}.pointer" for each in ports]
-            self.call(executable, pointers, "found[1]" if executable.sizes else "")
+            self.call(executable, [f"{each}.pointer" for each in ports])
         else:
             self.add(f"{self.constant(executable.run)}([{', '.join(ports)}])")
 
@@ -167,17 +138,6 @@ class _Writer(CallWriter):
         for k, variable in enumerate(variant.writes, results.size):
             self.add(f"{self.constant(variable)}._array = r{k}")
         self.add(f"return {self.packed(results, count())}")
-
-    def result(self, array: str, buffer: str, port: Port, names: Sequence[str]) -> None:
-        """Makes a result's array, and its buffer unless that is tied."""
-        if port.type.is_static and port.tied is None:
-            return self.fresh_array(array, buffer, port.type)
-        if port.type.is_static:
-            type_ = self.constant(array_type(port.type.shape, port.type.element.dtype))
-        else:
-            type_, memory = "type_", self.constant(_result_memory(port.type, names))
-            self.add(f"type_, take = {memory}(*found[1])")
-        self.new_array(array, type_, buffer if port.tied is not None else f"{buffer} = take()")
 
     def separate(self, leaves: Sequence[Any], tied: set[int | None], may_resize: bool) -> None:
         """An array that is passed twice must not be overwritten."""
@@ -206,20 +166,6 @@ class _Writer(CallWriter):
         if tree.kind is list:
             return f"[{joined}]"
         return f"{'' if tree.kind is tuple else self.constant(tree.kind)}({joined})"
-
-
-def _result_memory(
-    type_: TensorType, names: Sequence[str]
-) -> Callable[..., tuple[TensorType, Callable[[], Buffer]]]:
-    """From the sizes of a call to a result's type and a source of buffers for it."""
-    shape = as_function(type_.shape, names)
-
-    @lru_cache(maxsize=1)
-    def memory(*sizes: int) -> tuple[TensorType, Callable[[], Buffer]]:
-        static = array_type(shape(*sizes), type_.element.dtype)
-        return static, result_buffers(static)
-
-    return memory
 
 
 def _buffer_of(x: str, kind: type, is_overwritten: bool) -> str:

@@ -1,17 +1,25 @@
 """Straight-line Python for one signature, which is most of the time of a repeat call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from sys import getrefcount
 from typing import Any
 
+import numpy as np
+
+from irc.dialects.func import Port
 from irc.frontend.array import Array, array_type
 from irc.frontend.locations import GENERATED_FILE
+from irc.ir.expr import as_function
 from irc.ir.types import TensorType
-from irc.runtime.buffers import is_worth_keeping, result_buffers
+from irc.runtime.buffers import Buffer, is_worth_keeping, result_buffers
+from irc.runtime.executable import Executable
 from irc.runtime.native import NativeExecutable
 
 MISS = object()
 """What a call gives, having done nothing, for arguments of another signature."""
+
+Find = Callable[[tuple[int, ...]], Any]
 
 _MOST_RECENT = 4
 
@@ -20,6 +28,8 @@ class CallWriter:
     def __init__(self, parameters: str, **names: Any) -> None:
         self.lines = [f"def call({parameters}):"]
         self.indent = 1
+        self.dimensions: list[object] = []
+        """Each size of the arguments, or the name of the local that holds it."""
         self.globals: dict[str, Any] = {"MISS": MISS, "Array": Array, **names}
         self.globals |= {"new": object.__new__, "getrefcount": getrefcount}
 
@@ -33,28 +43,63 @@ class CallWriter:
         self.globals[name := f"c{len(self.globals)}"] = value
         return name
 
+    def check_leaves(self, leaves: Sequence[Any], types: Sequence[TensorType]) -> None:
+        """Misses unless each `xk` is like leaf `k`, in all but the sizes that its type names."""
+        for k, (leaf, type_) in enumerate(zip(leaves, types, strict=False)):
+            is_array = type(leaf) is Array
+            if is_array and type_.is_static:
+                self.miss_if(f"x{k}.type is not {self.constant(leaf.type)}")
+            else:
+                self.miss_if(f"type(x{k}) is not {self.constant(type(leaf))}")
+            if type(leaf) is np.ndarray:
+                dtype = self.constant(leaf.dtype)
+                self.miss_if(f"x{k}.dtype is not {dtype} and x{k}.dtype != {dtype}")
+                if type_.is_static:
+                    self.miss_if(f"x{k}.shape != {self.constant(leaf.shape)}")
+            names = [f"d{k}_{axis}" for axis in range(type_.rank)]
+            if not type_.is_static:
+                if is_array:
+                    self.miss_if(f"x{k}.type.element is not {self.constant(type_.element)}")
+                self.add(f"{', '.join(names)}, = x{k}.{'type.sizes' if is_array else 'shape'}")
+            self.dimensions += type_.shape if type_.is_static else names
+
+    def find_sizes(self, executable: Executable, find: Find) -> None:
+        """Code that takes sizes at run time gets them as `found[1]`, if it serves the call."""
+        if executable.sizes:
+            dimensions = "".join(f"{x}, " for x in self.dimensions)
+            self.add(f"found = {self.constant(find)}(({dimensions}))")
+            self.miss_if(f"not found or found[0].executable is not {self.constant(executable)}")
+
     def new_array(self, name: str, type_: str, buffer: str) -> None:
         self.add(f"{name} = new(Array); {name}.type = {type_}; {name}._data = None")
         self.add(f"{name}._buffer = {buffer}")
 
-    def fresh_array(self, name: str, buffer: str, type_: TensorType) -> None:
-        """Makes an array for the call to fill. The result before last serves again, if nobody has
-        it and nobody has looked into it."""
-        type_ = array_type(type_.shape, type_.element.dtype)
-        taken = f"{buffer} = {self.constant(result_buffers(type_))}()"
-        if not is_worth_keeping(type_):
-            return self.new_array(name, self.constant(type_), taken)
-        spare = self.constant([Array(type_), Array(type_)])
+    def memory(self, type_: TensorType, names: Sequence[str]) -> tuple[str, str]:
+        """What gives a result's type in this call, and what gives a buffer for it."""
+        if type_.is_static:
+            static = array_type(type_.shape, type_.element.dtype)
+            return self.constant(static), f"{self.constant(result_buffers(static))}()"
+        self.add(f"type_, take = {self.constant(_result_memory(type_, names))}(*found[1])")
+        return "type_", "take()"
+
+    def result(self, name: str, buffer: str, port: Port, names: Sequence[str]) -> None:
+        """Makes an array for the call to fill, and its buffer unless that is tied. The result
+        before last serves again, if nobody has it and nobody has looked into it."""
+        type_, take = self.memory(port.type, names)
+        taken = buffer if port.tied is not None else f"{buffer} = {take}"
+        if port.tied is not None or not is_worth_keeping(port.type) or not port.type.is_static:
+            return self.new_array(name, type_, taken)
+        spare = self.constant([Array(port.type), Array(port.type)])
         is_known = f"getrefcount({name}) > 3 or {name}.__weakref__ or {name}._data is not None"
         self.add(f"{name} = {spare}[0]")
         self.add(f"if {is_known} or not ({buffer} := {name}._buffer):")
         self.indent += 1
-        self.new_array(name, self.constant(type_), f"None; {spare}[0] = {name}")
+        self.new_array(name, type_, f"None; {spare}[0] = {name}")
         self.add(f"{name}._buffer = {taken}")
         self.indent -= 1
         self.add(f"{spare}.reverse()")
 
-    def call(self, executable: NativeExecutable, pointers: Sequence[str], sizes: str = "") -> None:
+    def call(self, executable: NativeExecutable, pointers: Sequence[str]) -> None:
         """What `executable.run` does, from a pointer for each port."""
         ports = [*executable.inputs, *executable.outputs]
         count = max((at + 1 for at, port in enumerate(ports) if port.tied is None), default=0)
@@ -62,8 +107,8 @@ class CallWriter:
         self.add(f"idle = {code}.idle")
         self.add("try: call = idle.pop()")
         self.add(f"except IndexError: call = {code}.new_call()")
-        if sizes:
-            self.add(f"{code}.resize(call, {sizes})")
+        if executable.sizes:
+            self.add(f"{code}.resize(call, found[1])")
         self.add(f"if {self.constant(executable.entry)}(call.record, ({passed})):")
         self.add(f"    raise {code}.failure(call.record)")
         self.add("idle.append(call)")
@@ -71,6 +116,20 @@ class CallWriter:
     def finish(self) -> Any:
         exec(compile("\n".join(self.lines), GENERATED_FILE, "exec"), self.globals)
         return self.globals.pop("call")
+
+
+def _result_memory(
+    type_: TensorType, names: Sequence[str]
+) -> Callable[..., tuple[TensorType, Callable[[], Buffer]]]:
+    """From the sizes of a call to a result's type and a source of buffers for it."""
+    shape = as_function(type_.shape, names)
+
+    @lru_cache(maxsize=1)
+    def memory(*sizes: int) -> tuple[TensorType, Callable[[], Buffer]]:
+        static = array_type(shape(*sizes), type_.element.dtype)
+        return static, result_buffers(static)
+
+    return memory
 
 
 def try_first(call: Any, recent: list[Any]) -> None:

@@ -44,6 +44,18 @@ def test_the_option_decides_how_often_it_compiles(sizes, compiles):
     assert main.compile_count == compiles
 
 
+@pytest.mark.parametrize("convert", [np.asarray, irc.asarray])
+def test_repeated_calls_keep_their_results_and_their_checks(convert):
+    main, counts = irc.compile(irc.parse(ADD), sizes="symbolic").main, [4, 4, 4, 5, 4, 4, 0, 5]
+    results = [main(*[convert(numbers(n) + k)] * 2) for k, n in enumerate(counts)]
+    for k, (count, result) in enumerate(zip(counts, results, strict=True)):
+        assert type(result) is type(convert(numbers(1)))
+        np.testing.assert_array_equal(result, (numbers(count) + k) * 2)
+    np.testing.assert_array_equal(main(*[convert(numbers(8)[::2])] * 2), numbers(8)[::2] * 2)
+    with pytest.raises(irc.Error, match="must agree"):
+        main(convert(numbers(4)), convert(numbers(5)))
+
+
 def test_far_larger_sizes_earn_code_of_their_own():
     main = irc.compile(irc.parse(ADD)).main
     check_add(main, 5, 6, 7, 100, 5000, 4000, 20_000, 8)
