@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from string import ascii_letters
@@ -14,7 +15,8 @@ from irc.dialects.graph.control import Scan
 from irc.dialects.graph.reduction import Reduce, reduce
 from irc.dialects.graph.shape import reshape
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
-from irc.ir.expr import bounds, product
+from irc.ir.expr import Size, leaves, product
+from irc.ir.types import DYNAMIC
 from irc.passes.graph.dce import Dce
 from irc.passes.graph.regions import (
     dependencies,
@@ -23,6 +25,7 @@ from irc.passes.graph.regions import (
     set_yielded,
     stack_of,
 )
+from irc.passes.graph.typical import typical
 from irc.passes.graph.vmap import build_batched
 
 FEW_USES = 16
@@ -51,7 +54,7 @@ class HoistScan(Pass, name="hoist-scan"):
     def run(self, module: Module) -> None:
         scans = [op for op in module.walk() if isinstance(op, Scan)]
         for op in reversed(scans):
-            if bounds(op.step_count)[0] > 1:
+            if op.step_count != DYNAMIC and _expected(op.step_count, op) > 1:
                 for invariant in invariant_ops(op.body):
                     op.region.insert(invariant, op)
                 _hoist_inputs(op)
@@ -61,15 +64,20 @@ class HoistScan(Pass, name="hoist-scan"):
             Dce().run(module)
 
 
+def _expected(size: Size, near: Op) -> float:
+    """Nothing is moved over a size that has no name."""
+    return math.inf if "?" in leaves(size) else typical(size, near)
+
+
 def _fits(scan: Scan, *values: Value) -> bool:
-    return all(bounds(value.shaped.count * scan.step_count)[1] <= MAX_STACKED for value in values)
+    return all(_expected(x.shaped.count * scan.step_count, scan) <= MAX_STACKED for x in values)
 
 
 def _is_skinny(op: Contract) -> bool:
     """Whether the product spends its time fetching an operand. If not, it may as well stay, and
     hand on its result while that is in the cache."""
-    multiplications = bounds(product(op.letter_sizes().values()))[0]
-    return multiplications < FEW_USES * max(bounds(x.shaped.count)[1] for x in op.operands)
+    multiplications = _expected(product(op.letter_sizes().values()), op)
+    return multiplications < FEW_USES * max(_expected(x.shaped.count, op) for x in op.operands)
 
 
 def _hoist_inputs(scan: Scan) -> None:
@@ -118,8 +126,8 @@ def _over_all_steps(scan: Scan, op: Op | None, is_summed: bool) -> Value | None:
     if not isinstance(op, Contract) or op.region is not scan.body or len(op.result.uses) > 1:
         return None
     varying = [x for x in op.operands if x.region is scan.body]
-    extra = sum(bounds(x.shaped.count)[1] for x in varying if not _is_stacked(scan, x))
-    is_worthwhile = extra <= 4 * bounds(op.result.shaped.count)[0] and _fits(scan, *varying)
+    extra = sum(_expected(x.shaped.count, op) for x in varying if not _is_stacked(scan, x))
+    is_worthwhile = extra <= 4 * _expected(op.result.shaped.count, op) and _fits(scan, *varying)
     if not is_worthwhile or len(varying) < 1 + is_summed or op.result.element.is_half:
         return None
     step = next(letter for letter in ascii_letters if letter not in op.spec)

@@ -71,3 +71,18 @@ func.func @trifles(%xs: tensor<20x4xf32>, %start: tensor<4xf32>) {
   }) {reverse}
   return %result
 }
+
+// Named sizes are judged by their typical values.
+// CHECK-LABEL: func.func @named_sizes
+// CHECK:         graph.contract %xs, %u {spec = "abi,io->abo"} : tensor<?x?x32xf32, "t, n">
+// CHECK-NEXT:    graph.scan
+func.func @named_sizes(%xs: tensor<?x?x32xf32, "t, n">, %start: tensor<?x32xf32, "n">,
+                       %u: tensor<32x32xf32>) attributes {irc.typical = {n = 2, t = 20}} {
+  %last = graph.scan %start, %xs ({
+  ^bb0(%h, %x):
+    %z = graph.contract %x, %u {spec = "bi,io->bo"}
+    %next = graph.maximum %z, %h
+    graph.yield %next
+  })
+  return %last
+}
