@@ -31,6 +31,8 @@ _REFERENCE = re.compile(r'\s*("(?:[^"\\]|\\.)*")\s*,\s*("(?:[^"\\]|\\.)*")\s*')
 
 def save_module(module: Module, path: PathLike, options: PrintOptions | None = None) -> None:
     path, module = Path(path), module.copy()
+    if path.suffix.lower() == ".onnx":
+        raise Error("irc writes text, not ONNX; name the file .mlir", Location(str(path)))
     companion = path.with_suffix(".safetensors") if path.name else path
     tensors: dict[str, Array] = {}
 

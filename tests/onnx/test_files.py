@@ -79,6 +79,13 @@ def test_every_command_takes_a_model(dense, cli, tmp_path):
     assert "overwrite an input" in cli("opt", dense, "-o", dense).stderr
 
 
+def test_text_is_not_saved_over_a_model(dense):
+    before = dense.read_bytes()
+    with pytest.raises(irc.Error, match="writes text, not ONNX"):
+        irc.load(dense).save(dense)
+    assert dense.read_bytes() == before
+
+
 def test_external_data(dense, tmp_path):
     module = irc.load(with_external_data(dense))
     assert np.array_equal(irc.weights(irc.compile(module))["fc/w"], WEIGHTS)
