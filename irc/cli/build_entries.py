@@ -114,7 +114,7 @@ def _step(module: Module, settings: Settings, arguments: argparse.Namespace) -> 
     inputs = read_inputs(arguments.input, parameters)
     types = [fitted_type(given, parameters, at) for at, given in enumerate(inputs)]
     batched = [at for at, port in enumerate(parameters.ports) if is_batched(port)]
-    counts = [arguments.batch_size, *(types[at].shape[0] for at in batched)]
+    counts: list[object] = [arguments.batch_size, *(types[at].shape[0] for at in batched)]
     counts += [] if arguments.max else [settings.batch_size]
     rows = next((count for count in counts if isinstance(count, int)), None)
     for at in batched if rows else ():

@@ -30,11 +30,11 @@ INLINE f64 multiply_f64(f64 a, f64 b) {
 
 // Buffers of different types take turns in the workspace. No compiler moves a load or a store of
 // the old one across a call that it cannot see into.
-static void *irc_address(char *memory, i64 offset) {
-  // Naming these keeps compilers from reporting them as unused.
-  (void)min_index, (void)max_index, (void)floor_mod, (void)fails;
-  (void)multiply_f32, (void)multiply_f64;
-  return memory + offset;
-}
+static void *irc_address(char *memory, i64 offset) { return memory + offset; }
 static void *(*const volatile irc_claim)(char *, i64) = irc_address;
 #define BUFFER_AT(memory, offset) irc_claim(memory, offset)
+
+// Naming these somewhere keeps compilers from reporting them as unused.
+#define NAME_HELPERS \
+  (void)max_index, (void)floor_mod, (void)fails, (void)multiply_f32, (void)multiply_f64, \
+      (void)irc_claim

@@ -74,7 +74,7 @@ def need(*programs):
 
 def shell(command, folder, stdin=b""):
     done = subprocess.run(command, cwd=folder, input=stdin, capture_output=True)
-    assert (done.returncode, done.stderr.decode()[:4000]) == (0, ""), done.stdout[-400:]
+    assert not (done.returncode or done.stderr), f"{done.returncode}: {done.stderr.decode()[:4000]}"
     return done.stdout
 
 

@@ -74,7 +74,8 @@ def _description(interface: Interface) -> Iterator[str]:
     def typed(port: Port) -> str:
         element, shape = port.type.element, [substitute(x, in_c) for x in port.type.shape]
         note = ", as bits" if element.is_half else ", each 0 or 1" if element is i1 else ""
-        return f"tensor<{''.join(f'{x}x' if type(x) is int else f'({x})x' for x in shape)}{element}>{note}"
+        grid = "".join(f"{x}x" if isinstance(x, int) else f"({x})x" for x in shape)
+        return f"tensor<{grid}{element}>{note}"
 
     yield comment(f"@{entry.function.sym_name}")
     for size, name in interface.sizes.items():

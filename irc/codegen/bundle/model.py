@@ -59,7 +59,7 @@ class Entry:
         return [gap for gap in gaps if self.largest(-gap) > 0]
 
     def needs(self, memory: str) -> int:
-        most = max(self.largest(each.attributes[memory]) for each in self.variants)
+        most = max(self.largest(each.attributes.get(memory, 0)) for each in self.variants)
         return -(-most // CACHE_LINE) * CACHE_LINE
 
 
