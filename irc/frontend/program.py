@@ -12,16 +12,17 @@ from irc.dialects.func import Function
 from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.frontend.array import Array
 from irc.frontend.locations import located
-from irc.frontend.scope import SCOPE
+from irc.frontend.scope import IDLE, SCOPE, within
 from irc.frontend.trace import Build, Trace, active_trace, built
 from irc.interpreter import Interpreter
 from irc.ir import Error, Location, Module, Region, Value, builder
 from irc.ir.attributes import attribute_key
 from irc.ir.diagnostics import UNKNOWN
-from irc.ir.types import TensorType
+from irc.ir.types import TensorType, bind_sizes
 from irc.passes.graph.call_graph import callees_first
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.regions import build_region
+from irc.passes.graph.sizes import substitute_within
 from irc.runtime import Buffer, Executable, build
 
 T = TypeVar("T")
@@ -38,6 +39,8 @@ class Program:
         self.function = function
         self.backend = backend
         self._executable: Executable | None = None
+        self.is_open = bool(function.size_names)
+        self._call: Callable[..., list[Array]] | None = None
         self.pullbacks: dict[Hashable, Any] = {}
         """The gradients that tapes have derived from it."""
 
@@ -73,7 +76,24 @@ class Program:
             self._executable = build(self.module.copy(), self.function.sym_name, self.backend)
         return self._executable
 
+    def jitted(self, function: Callable[..., T]) -> Callable[..., T]:
+        """For a program with named sizes: `function`, whose first arguments are the program's."""
+        from irc.frontend.transforms.jit import jit
+
+        def with_fixed_sizes(*arrays: Array) -> T:
+            for array, port in zip(arrays, self.function.input_ports, strict=False):
+                for size, wanted in zip(array.shape, port.type.shape, strict=True):
+                    if isinstance(wanted, int):
+                        int(size)  # That makes it a constant of the code.
+            return function(*arrays)
+
+        return jit(with_fixed_sizes, sizes="symbolic")
+
     def _run(self, arrays: Sequence[Array]) -> list[Array]:
+        if self.is_open:
+            self._call = self._call or self.jitted(lambda *xs: self(xs))
+            with within(IDLE):
+                return self._call(*arrays)
         outputs = [Buffer.for_type(port.type) for port in self.executable.outputs]
         self.executable.run([array._readable_buffer() for array in arrays] + outputs)
         return [Array.of_buffer(output) for output in outputs]
@@ -82,6 +102,10 @@ class Program:
         values = [trace.value_of(array) for array in arrays]
         body = self.function.body
         inherit_lost_gradient(self.function, trace.draft.function)
+        if self.is_open:
+            copy, types = self.function.clone({}), [value.type for value in values]
+            substitute_within(copy, bind_sizes(copy.function_type.inputs, types))
+            body = copy.body
         if callees := callees_first([self.function])[:-1]:
             for callee in callees:
                 trace.draft.adopt(callee)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import irc
+from irc.frontend import program
 
 TABLE = np.arange(60, dtype=np.float32).reshape(20, 3)
 
@@ -84,6 +85,44 @@ def test_a_branch_compiles_once_for_each_side():
     jitted = irc.jit(NEED_SIZES["branch"], sizes={"x": 0})
     assert_as_eager(NEED_SIZES["branch"], jitted, range(2, 30))
     assert jitted.compile_count == 2
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """A list that grows with each compile, whichever function it is for."""
+    found, build = [], program.build
+    monkeypatch.setattr(program, "build", lambda *given: found.append(1) or build(*given))
+    return found
+
+
+def test_a_gradient_around_a_jitted_function_stops_compiling(builds):
+    scale = irc.Variable(np.float32([1, 2, 3]))
+
+    def loss(w, x):
+        y = irc.nn.relu(x[1:] @ w * scale).reshape(3 * x.shape[0] - 3) / x.shape[0]
+        return irc.sum(y**2) if x.shape[0] > 2 else irc.sum(y)
+
+    def gradients(function, x):
+        with irc.GradientTape() as tape:
+            tape.watch(w := irc.asarray(TABLE[:3] / 9))
+            value = function(w, x)
+        return value, *tape.gradient(value, [w, scale])
+
+    jitted = irc.jit(loss)
+    for count in [*range(3, 20), 2]:
+        expected = gradients(loss, irc.asarray(rows(count)))
+        for ours, theirs in zip(gradients(jitted, rows(count)), expected, strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
+        assert count == 2 or len(builds) <= 6
+
+
+def test_a_second_gradient_around_a_symbolic_function():
+    jitted = irc.jit(lambda x: irc.sum(running_total(x) ** 3), sizes={"x": 0})
+
+    def curvature(function):
+        return irc.grad(lambda x: irc.sum(irc.grad(function)(x) ** 2))
+
+    assert_as_eager(curvature(jitted.__wrapped__), curvature(jitted), [4, 7])
 
 
 def test_code_for_long_sums_leaves_short_ones_to_one_more_compile():

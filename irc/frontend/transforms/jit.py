@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, cast
 
@@ -124,9 +125,12 @@ class _Cache:
         types = tuple(map(_parameter_type, leaves))
         key = (tree, *((x.rank, x.element) for x in types), *map(is_number, leaves))
         family = self.policy.family(key, lambda: self._source(tree, leaves, types))
+        dimensions = tuple([size for x in types for size in x.static_shape])
         if SCOPE.get().tapes:
-            return cast(JitSource, family.source).trace(types, None)(list(map(_exact, leaves)))
-        code, _ = family.get(tuple([size for x in types for size in x.static_shape]))
+            source = partial(replace, cast(JitSource, family.source), is_taped=True)
+            code, _ = self.policy.family((key, "taped"), source).get(dimensions)
+            return code.staged(list(map(_exact, leaves)))
+        code, _ = family.get(dimensions)
         kinds = tuple(map(type, leaves))
         if (call := code.calls.get(kinds)) is None:
             donated = self._donated_leaves(tree, leaves)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from irc.dialects.func import TYPICAL
+from irc.dialects.func import ASSUMED, TYPICAL
 from irc.frontend.dispatch import Call
 from irc.frontend.staging import Staged, Variant
 from irc.frontend.traced_size import TracedCall
@@ -35,11 +35,13 @@ class JitSource:
     donated: tuple[int, ...]
     trace: Callable[[Sequence[TensorType], TracedCall | None], Staged]
     last_static: Variant | None = None
+    is_taped: bool = False
+    """If so, only the trace is wanted, and the conditions under which it holds."""
 
     def specialized(self, shapes: Sequence[Shape]) -> JitCode:
         staged, variant = self._traced(shapes, None)
         self.last_static = variant
-        return JitCode(staged, variant, variant.program.executable)
+        return self._code(staged, variant)
 
     def generalized(
         self, shapes: Sequence[Shape], example: Example
@@ -56,9 +58,16 @@ class JitSource:
         def finish(typical: Example) -> JitCode:
             self._check(variant, substituted(tuple(shapes), example))
             function.attributes[TYPICAL] = {name: typical[name] for name in function.size_names}
-            return JitCode(staged, variant, variant.program.executable)
+            return self._code(staged, variant)
 
         return finish
+
+    def _code(self, staged: Staged, variant: Variant) -> JitCode:
+        if not self.is_taped:
+            return JitCode(staged, variant, variant.program.executable)
+        signature = Executable(variant.program.function)
+        signature.assumed = variant.program.function.attributes.get(ASSUMED, ())
+        return JitCode(staged, variant, signature)
 
     def _traced(self, shapes: Sequence[Shape], call: TracedCall | None) -> tuple[Staged, Variant]:
         staged = self.trace(list(map(TensorType.with_shape, self.types, shapes)), call)

@@ -156,14 +156,15 @@ def _cross(
     if rules and not program.backend:
         # A rule is the user's Python, which eager code runs every time.
         return list(run(*arrays))
+
+    def derived() -> Callable[..., Any]:
+        if program.is_open:
+            return program.jitted(run)
+        staged = Staged(run, [array.type for array in arrays], backend=program.backend)
+        return lambda *arrays: staged(arrays)
+
     key = (is_given, is_wanted, *rules.items())
-    staged = cached(
-        program.pullbacks,
-        key,
-        lambda: Staged(run, [array.type for array in arrays], backend=program.backend),
-        _MOST_PULLBACKS,
-    )
-    return list(staged(arrays))
+    return list(cached(program.pullbacks, key, derived, _MOST_PULLBACKS)(*arrays))
 
 
 def _is_zero(value: Value) -> bool:
