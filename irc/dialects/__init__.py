@@ -1,7 +1,7 @@
 """What each op is and means. Importing this package registers all that models are written in."""
 
 from irc.dialects import func, functions, graph, kernel, loop, nn
-from irc.ir.parser import LAZY_DIALECTS
+from irc.ir.syntax import LAZY_DIALECTS
 
 __all__ = ["func", "functions", "graph", "kernel", "loop", "nn"]
 

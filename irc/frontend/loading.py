@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import irc.dialects  # noqa: F401  It registers the ops.
-from irc.ir import Error, Location, Module, parser
+from irc.ir import Error, Location, Module
 from irc.ir.files import PathLike, read_text
 from irc.ir.storage import STORED, load_stored
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
     """Reads and verifies IR text. Errors name `file`, and stored tensors are sought beside it."""
+    from irc.ir import parser
+
     module = parser.parse(text, file, allow_unregistered)
     if STORED in text:
         load_stored(module, Path(file).parent)

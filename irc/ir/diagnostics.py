@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import linecache
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -82,6 +81,8 @@ class ExecutionError(Error):
 
 def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
     """A clause to end a message with, if one of `choices` is close to the mistyped `word`."""
+    import difflib
+
     close = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.5)
     return f"; did you mean '{prefix}{close[0]}'?" if close else ""
 

@@ -21,22 +21,18 @@ from irc.ir.diagnostics import Error, Location, ParseError, plural, suggestion
 from irc.ir.hints import LIST_ADVICE, describe_syntax_error, op_suggestion
 from irc.ir.module import Module, module_of
 from irc.ir.syntax import (
+    LAZY_DIALECTS,
     OpSyntax,
     RegionSyntax,
-    SyntaxBuilder,
     TokenError,
     defined_names,
-    special_rule,
     symbol_text,
 )
+from irc.ir.syntax_builder import SyntaxBuilder, special_rule
 from irc.ir.types import compatible
 from irc.ir.verifier import check_declared_types, check_fields, verify
 
 MAX_NESTING = 100
-
-LAZY_DIALECTS: dict[str, str] = {}
-"""From the prefix of some ops to the module that defines them, which is imported only for text
-that has that prefix."""
 
 
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:

@@ -242,7 +242,8 @@ from irc import target
 assert "irc.frontend" not in sys.modules
 import irc.nn
 assert irc.nn.relu(-1.0) == 0 and {"jit", "tanh", "train", "random"} <= set(dir(irc))
-assert not {"ml_dtypes", "rich", "safetensors"} & set(sys.modules) and not hasattr(irc, "nothing")
+assert not {"lark", "ml_dtypes", "rich", "safetensors"} & set(sys.modules)
+assert not hasattr(irc, "nothing")
 from irc import *
 """
     subprocess.run([sys.executable, "-c", code], check=True)
