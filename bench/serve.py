@@ -37,7 +37,7 @@ RUNTIMES = {"irc": with_irc, "ORT": with_ort, "OpenVINO": with_openvino}
 
 def inputs(model, shape):
     rng = np.random.default_rng(0)
-    if model == "resnet18":
+    if model.startswith("resnet18"):
         return {"images": rng.standard_normal((*shape, 3, 224, 224), np.float32)}
     ids = {"input_ids": rng.integers(30_000, size=shape)}
     if model == "distilgpt2":

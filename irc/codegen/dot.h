@@ -15,8 +15,8 @@
   DOT(NAME, N, __asm__(TEXT : "+" REGISTER(z) : REGISTER(x), REGISTER(y)))
 #define BY_MULTIPLY_ADD(N, REGISTER) \
   DOT(dot_i16, N, WORDS(i32, N) pairs; \
-      __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" \
-              : "+" REGISTER(z), "=&" REGISTER(pairs) : REGISTER(x), REGISTER(y)))
+      __asm__("vpmaddwd %2, %1, %0" : "=" REGISTER(pairs) : REGISTER(x), REGISTER(y)); \
+      z = (WORDS(i32, N))((WORDS(ui32, N))z + (WORDS(ui32, N))pairs))
 
 #if defined __AVX512VNNI__ && defined __AVX512VL__
 #define VNNI(NAME, N, TEXT) BY_INSTRUCTION(NAME, N, TEXT " %2, %1, %0", "v")

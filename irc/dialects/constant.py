@@ -25,6 +25,9 @@ from irc.ir.types import (
     i32,
 )
 
+SPARSE = "irc.sparse"
+"""On a small constant: a sum of products may leave out its zeros, whatever they would multiply."""
+
 _ELEMENTS: Kind[DenseElements | DialectAttribute] = Kind(
     "dense<...> elements",
     lambda v: (

@@ -49,7 +49,7 @@ class Compile(Pipeline, name="compile"):
             Cse(),
             Dce(),
             HoistScan(),
-            Winograd(),
+            Winograd(self.target),
             Canonicalize(),
             DotProducts(self.target),
             LowerToKernel(),

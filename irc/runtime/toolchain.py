@@ -28,6 +28,11 @@ FLAGS = (
     "-pthread",
     "-pipe",
 )
+_NEEDLESS_IN_GCC = (
+    "tree-pre", "tree-vrp", "tree-pta", "tree-bit-ccp", "tree-loop-distribute-patterns", "gcse",
+    "schedule-insns2", "ipa-icf", "expensive-optimizations",
+)  # fmt: skip
+"""They take a quarter of its time, and find nothing in code that is already scheduled."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,10 @@ def _toolchain(cc: str) -> Toolchain:
         command.append("-mtune=generic")
     if not any(word.startswith(("-march=", "-mcpu=")) for word in command):
         command.append("-march=native" if is_x86 else "-mcpu=native")
-    return Toolchain(tuple(command), _run([*command, "-dM", "-E", "-x", "c", "-"], ""))
+    macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "")
+    if "__clang__" not in macros:
+        command += [f"-fno-{name}" for name in _NEEDLESS_IN_GCC]
+    return Toolchain(tuple(command), macros)
 
 
 def host_target() -> Target:

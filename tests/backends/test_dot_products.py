@@ -53,6 +53,23 @@ def test_every_schedule_is_exact(target, data, weights, monkeypatch, tmp_path):
         np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize(("data", "weights"), [("ui8", "i8"), ("i8", "i8"), ("ui8", "ui8")])
+def test_winograd_is_exact_on_integers(data, weights):
+    module = irc.parse(f"""
+        graph.variable @w : tensor<3x3x917x25x{weights}>
+        func.func @main(%x: tensor<2x7x10x917x{data}>) {{
+          %w = graph.read @w
+          %padded = graph.pad %x, 7 {{low = [0, 1, 1, 0], high = [0, 1, 1, 0]}}
+          %windows = graph.windows %padded {{axes = [1, 2], sizes = [3, 3]}}
+          %y = graph.contract %windows, %w {{spec = "nhwiab,abio->nhwo"}}
+          return %y
+        }}""")
+    x, w = extreme(data, 2, 7, 10, 917), extreme(weights, 3, 3, 917, 25)
+    x[0], w[..., 0] = x.max(), w.max()
+    expected = irc.compile(module, "interpreter", {"w": w}).main(x)
+    np.testing.assert_array_equal(irc.compile(module, weights={"w": w}).main(x), expected)
+
+
 @pytest.mark.parametrize(
     ("compiler", "target", "instruction"),
     [

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from irc.dialects import functions
-from irc.dialects.constant import TensorConstant, constant, uniform_value
-from irc.dialects.elementwise import OnTensors
+from irc.dialects.constant import SPARSE, TensorConstant, constant, uniform_value
+from irc.dialects.elementwise import OnTensors, astype
 from irc.dialects.graph.contraction import Contract, Windows, contract
 from irc.dialects.graph.control import Cond
 from irc.dialects.graph.indexing import Gather
@@ -17,11 +17,13 @@ from irc.dialects.graph.reduction import reduce
 from irc.dialects.graph.shape import Pad, Slice, reshape, transpose
 from irc.ir import Module, Op, Pass, Region, Value, builder
 from irc.ir.attributes import UNIT
+from irc.ir.expr import bounds
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import DYNAMIC, Array, f32, i32
+from irc.ir.types import DYNAMIC, Array, f32, i16, i32
 from irc.passes.graph.regions import set_yielded
 from irc.passes.graph.typical import typical
 from irc.passes.graph.weights import is_known_ahead
+from irc.target import DEFAULT_TARGET, target_named
 
 DIRECT = "irc.direct"
 """On a convolution's `graph.contract`: leave it as it is."""
@@ -32,6 +34,8 @@ _POINTS = {4: (0, 1, -1, 1 / 2, -2), 2: (0, 1, -1)}
 rounding errors small."""
 _LOOKAHEAD = 16
 _FEWEST_CHANNELS = 24
+_MOST_CHANNELS = (2**31 - 1) // (4 * 9 * 255 * 255)
+"""Of integers, whose result comes out four times too large and must fit in i32."""
 _FEWEST_TILES = 32
 """With fewer, fetching the larger filters would take longer than using them."""
 
@@ -42,7 +46,8 @@ def _transforms(side: int) -> tuple[Array, Array, Array]:
     def evaluation(terms: int) -> Array:
         return np.vstack([np.vander(_POINTS[side], terms, increasing=True), np.eye(terms)[-1]])
 
-    return np.linalg.inv(evaluation(side + _TAPS - 1)).T, evaluation(_TAPS), evaluation(side).T
+    interpolation = np.linalg.inv(evaluation(side + _TAPS - 1)).round(12)
+    return interpolation.T, evaluation(_TAPS), evaluation(side).T
 
 
 @dataclass(frozen=True)
@@ -55,15 +60,25 @@ class Winograd(Pass, name="winograd"):
     becomes five contractions: two that transform the tiles of the input, one over the channels,
     and two that transform back. The transforms smear an infinity or a NaN over its tile, so if
     the result is not finite, a `graph.cond` does the convolution directly.
+
+    For 8-bit integers, tiles of 2×2 are exact. They pay where bytes have no dot product.
     """
 
+    target: str = DEFAULT_TARGET
+
     def run(self, module: Module) -> None:
+        target = target_named(self.target)
         for op in module.walk():
-            if isinstance(op, Contract) and (windows := _windows_of(op)):
+            if not (isinstance(op, Contract) and (windows := _windows_of(op))):
+                continue
+            if op.result.element is f32:
                 epilogue = _epilogue(op)
                 last = [op, *epilogue][-1]
                 with builder.before(last, op.location):
                     last.replace([_checked(op, windows, epilogue)])
+            elif target.has_i16_dot and not target.byte_dot:
+                with builder.before(op):
+                    op.replace([_convolve(op, windows)[0]])
         erase_dead(module.body)
 
 
@@ -81,7 +96,8 @@ def _windows_of(op: Contract) -> Windows | None:
     is_convolution = ["".join(sorted(part)) for part in _letters(op)] == ["abio", "hnow"]
     if not (is_plain and is_convolution and windows.sizes == (_TAPS, _TAPS)):
         return None
-    is_known = is_known_ahead(filters) and filters.element is f32
+    is_exact = filters.element.bits == 8 and bounds(windows.x.shape[-1])[1] <= _MOST_CHANNELS
+    is_known = is_known_ahead(filters) and (filters.element is f32 or is_exact)
     is_wide = is_known and sorted(filters.shaped.static_shape)[2] >= _FEWEST_CHANNELS
     return windows if is_wide and _tile_side(windows) else None
 
@@ -90,10 +106,13 @@ def _tile_side(windows: Windows) -> int:
     """The largest that gives enough tiles, most of whose results are wanted; 0 if none does."""
     batch, height, width = windows.result.shape[:3]
     if isinstance(height, int) and isinstance(width, int) and batch != DYNAMIC:
-        for side in _POINTS:
+        is_float = windows.x.element.is_float
+        for side in _POINTS if is_float else (2,):
             tiles = math.ceil(height / side) * math.ceil(width / side)
             is_full = 3 * height * width >= 2 * tiles * side**2
-            if is_full and typical(batch * tiles, windows) >= _FEWEST_TILES:
+            if is_full and typical(batch * tiles, windows) >= _FEWEST_TILES // (
+                1 if is_float else 2
+            ):
                 return side
     return 0
 
@@ -101,10 +120,13 @@ def _tile_side(windows: Windows) -> int:
 def _transformed_filters(op: Contract, of_filter: Array) -> Value:
     both_ways = np.einsum("xa,yb->xyab", of_filter, of_filter)
     spec = f"xyab,{_letters(op)[0]}->xyio"
+    wide = op.result.element
     if isinstance(op.right.op, TensorConstant):
         with np.errstate(all="ignore"):
-            return constant(np.einsum(spec, both_ways, op.right.op.dense.array, optimize=True), f32)
-    return contract(spec, constant(both_ways, f32).named("taps"), op.right)
+            return constant(np.einsum(spec, both_ways, op.right.op.dense.array, optimize=True), wide)
+    exact = f32 if wide is f32 else i16
+    taps = constant(both_ways, exact).named("taps")
+    return astype(contract(spec, taps, astype(op.right, exact)), wide)
 
 
 def _bands(image: Value, side: int, bands: int, columns: int) -> Value:
@@ -123,6 +145,13 @@ def _bands(image: Value, side: int, bands: int, columns: int) -> Value:
     return Gather.emit(image, *picks, axis=1, out_of_range="skip")
 
 
+def _sparse(matrix: Value, name: str) -> Value:
+    """No column is all zeros, so whatever is not finite still reaches some result."""
+    assert matrix.op is not None
+    matrix.op.attributes[SPARSE] = UNIT
+    return matrix.named(name)
+
+
 def _convolve(op: Contract, windows: Windows) -> tuple[Value, Value]:
     """The result, and the whole tiles that it is cut from."""
     batch, height, width = windows.result.shape[:3]
@@ -130,19 +159,19 @@ def _convolve(op: Contract, windows: Windows) -> tuple[Value, Value]:
     side = _tile_side(windows)
     down, across = math.ceil(height / side), math.ceil(width / side)
     of_input, of_filter, of_output = _transforms(side)
-    inward = constant(of_input, f32).named("inward")
-    outward = constant(of_output, f32).named("outward")
+    is_float, wide = op.result.element is f32, op.result.element
+    inward = constant(of_input, f32) if is_float else constant(np.rint(2 * of_input), i16)
+    inward, outward = _sparse(inward, "inward"), _sparse(constant(of_output, wide), "outward")
 
-    rows = contract(
-        "xa,nhawi->nhxwi", inward, _bands(windows.x, side, down, across * side + _TAPS - 1)
-    )
+    bands = _bands(windows.x, side, down, across * side + _TAPS - 1)
+    rows = contract("xa,nhawi->nhxwi", inward, astype(bands, inward.element))
     sliding = Windows.emit(rows, axes=(3,), sizes=(len(of_input),), strides=(side,))
     tiles = contract("yb,nhxwib->nhxywi", inward, sliding)
-    products = contract(
-        "nhxywi,xyio->nhxywo", tiles, _transformed_filters(op, of_filter).named(op.right.name)
-    )
+    filters = _transformed_filters(op, of_filter).named(op.right.name)
+    products = contract("nhxywi,xyio->nhxywo", astype(tiles, wide), filters)
     columns = contract("by,nhxywo->nhxwbo", outward, products)
     whole = contract("ax,nhxwbo->nhawbo", outward, columns)
+    whole = whole if is_float else whole >> 2
 
     outputs = whole.shape[-1]
     image = reshape(whole, (batch, down * side, across * side, outputs))

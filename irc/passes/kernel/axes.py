@@ -31,7 +31,8 @@ def _indexed_users(nest: kernel.Nest) -> list[Op]:
                 count = len(user.declared_operands)
                 declared = [value if each is axis else each for each in user.operands[:count]]
                 user.set_operands([*declared, *user.operands[count:]])
-    return list(dict.fromkeys(user for axis in nest.axes for user in axis.uses))
+    users = {user for axis in nest.axes for user in axis.uses}
+    return [op for op in nest.body.walk() if op in users]  # Each index before what it feeds.
 
 
 def _replace_axes(

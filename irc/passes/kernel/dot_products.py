@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from irc.dialects import kernel
-from irc.dialects.constant import constant, constant_like
+import numpy as np
+
+from irc.dialects import kernel, loop
+from irc.dialects.constant import TensorConstant, constant, constant_like
 from irc.dialects.dots import DOTS
-from irc.dialects.elementwise import astype
+from irc.dialects.elementwise import AsType, astype
+from irc.dialects.functions import where
 from irc.dialects.graph.contraction import Contract, Windows
 from irc.dialects.graph.reduction import reduce
 from irc.dialects.graph.shape import Pad, reshape, transpose
 from irc.ir import Module, Pass, Value, builder
-from irc.ir.expr import Size, product
+from irc.ir.expr import Size, bounds, minimum, product
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import DYNAMIC, ScalarType, TensorType, i8, i16, i32
+from irc.ir.types import DYNAMIC, ScalarType, TensorType, i8, i16, i32, ui8
 from irc.passes.graph.typical import typical
 from irc.passes.graph.weights import is_known_ahead
 from irc.passes.kernel import building
@@ -42,7 +44,7 @@ class DotProducts(Pass, name="dot-products"):
     def run(self, module: Module) -> None:
         target = target_named(self.target)
         for op in module.walk():
-            if isinstance(op, Contract) and op.left.element.bits == 8 and op.result.element is i32:
+            if isinstance(op, Contract) and op.result.element is i32:
                 with builder.before(op):
                     if result := _on_words(op, target):
                         op.replace([result])
@@ -53,21 +55,31 @@ def _on_words(op: Contract, target: Target) -> Value | None:
     sizes, kept = op.letter_sizes(), op.letters[2]
     if DYNAMIC in sizes.values() or typical(product(sizes.values()), op) < _FEWEST_PRODUCTS:
         return None
-    sides = list(zip(op.operands, op.letters, strict=False))
+    sides = list(zip(map(_narrow, op.operands), op.letters, strict=False))
+    elements = {operand.element for operand, _ in sides}
+    if not elements <= {i8, ui8, i16}:
+        return None
     if is_known_ahead(op.left) and not is_known_ahead(op.right):
         sides.reverse()
     (data, data_letters), (weights, weight_letters) = sides
-    if target.byte_dot and weights.element is i8:
+    if target.byte_dot and weights.element is i8 and i16 not in elements:
         return _with_bytes(data, data_letters, weights, weight_letters, kept, target.byte_dot)
     spec = data_letters, weight_letters, kept
-    return word_product(data, weights, spec, (i16, i16)) if target.has_i16_dot else None
+    return _word_product(data, weights, spec, (i16, i16)) if target.has_i16_dot else None
+
+
+def _narrow(x: Value) -> Value:
+    if isinstance(x.op, TensorConstant) and x.element is i32:
+        narrow = x.op.dense.array.astype(np.int16)
+        return constant(narrow).named(x.name) if np.array_equal(narrow, x.op.dense.array) else x
+    return x.op.operands[0] if isinstance(x.op, AsType) and x.element is i32 else x
 
 
 def _with_bytes(
     data: Value, own: str, weights: Value, other: str, kept: str, element: ScalarType
 ) -> Value | None:
     """Data of the other signedness are moved by 128, which the sums of the weights make good."""
-    total = word_product(data, weights, (own, other, kept), (element, i8))
+    total = _word_product(data, weights, (own, other, kept), (element, i8))
     if total is None or data.element is element:
         return total
     summed = [axis for axis, letter in enumerate(other) if letter not in kept]
@@ -77,7 +89,7 @@ def _with_bytes(
     return total + reshape(sums * (128 if element is i8 else -128), spread)
 
 
-def word_product(
+def _word_product(
     data: Value, weights: Value, spec: tuple[str, str, str], parts: tuple[ScalarType, ScalarType]
 ) -> Value | None:
     """The contraction in i32, if a summed axis of both operands can be gathered into words."""
@@ -116,21 +128,27 @@ def _words(x: Value, axis: int, element: ScalarType) -> Value:
     count, length = 32 // element.bits, x.shape[axis]
     is_viewed = axis == x.rank - 1 and not is_known_ahead(x)
     x = _converted(x, element)
-    if length % count:
+    if is_viewed and length % count:
         high = tuple(-length % count * (each == axis) for each in range(x.rank))
         x = Pad.emit(x, constant(0, element), low=(0,) * x.rank, high=high)
 
-    def position(point: Sequence[Size], part: int) -> Size:
-        return address(x.shape, [*point[:axis], point[axis] * count + part, *point[axis + 1 :]])
+    def position(point: Point, along: Size) -> Size:
+        return address(x.shape, [*point[:axis], along, *point[axis + 1 :]])
+
+    def part(point: Point, number: int) -> Value:
+        along, mask = point[axis] * count + number, 2**element.bits - 1
+        bits: Value = astype(building.load(x, position(point, minimum(along, length - 1))), i32) & mask
+        if bounds(length - 1 - along)[0] >= 0:
+            return bits
+        return where(loop.Index.emit(at=[along - length], types=[i32]) < 0, bits, 0)
 
     def word(point: Point) -> list[Value]:
         if is_viewed:
-            return [kernel.Load.emit(x, at=[position(point, 0)], word=True)]
-        parts = (astype(building.load(x, position(point, n)), i32) for n in range(count))
-        shifted = [(p & (2**element.bits - 1)) << n * element.bits for n, p in enumerate(parts)]
+            return [kernel.Load.emit(x, at=[position(point, point[axis] * count)], word=True)]
+        shifted = [part(point, number) << number * element.bits for number in range(count)]
         return [sum(shifted[1:], shifted[0])]
 
-    shape = [*x.shape[:axis], x.shape[axis] // count, *x.shape[axis + 1 :]]
+    shape = [*x.shape[:axis], (length + count - 1) // count, *x.shape[axis + 1 :]]
     return building.tabulate([TensorType(shape, i32)], word)[0].named(f"{x.name or 'x'}_words")
 
 

@@ -31,6 +31,8 @@ def expand_conversion(x: Value, to: ScalarType) -> Value | None:
         # GCC makes one instruction of this, and twenty of converting the whole vector.
         lanes = (loop.Extract.emit(x, lane=lane) for lane in range(x.type.lanes))
         return astype(loop.Vector.emit(*(astype(lane, i32) for lane in lanes)), to)
+    if source.is_integer and to.bits == 8 and source.bits > 16 and isinstance(x.type, VectorType):
+        return astype(astype(x, ui16), to)  # In one step, GCC would go lane by lane.
     return _saturate(x, to) if source.is_float and to.is_integer else None
 
 

@@ -42,7 +42,9 @@ def _hoist_from(op: loop.For) -> None:
     }
     start, stop = op.indices
     # A load that would not have run, or not before a check, may be out of range.
-    would_run = bounds(stop - start)[0] > 0 or (isinstance(stop, Expr) and is_fixed(stop - start))
+    fewest, most = bounds(stop - start)
+    # A symbolic rest is only in range if it exists, but a whole axis's neighbours always are.
+    would_run = fewest > 0 or (isinstance(stop, Expr) and is_fixed(stop - start) and most > 1)
     may_load = would_run and not any(isinstance(each, loop.Check) for each in inside)
 
     def is_movable(each: Op) -> bool:

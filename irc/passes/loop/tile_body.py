@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from irc.dialects import functions, kernel, loop
 from irc.dialects.combining import Combining
-from irc.dialects.constant import ConstantOp, constant_like
-from irc.dialects.elementwise import Elementwise
+from irc.dialects.constant import SPARSE, ConstantOp, constant_like
+from irc.dialects.elementwise import Elementwise, operands_of
 from irc.ir import Op, Value, builder
+from irc.ir.expr import substitute
 from irc.ir.types import VectorType, i32, i64
 from irc.passes.kernel.analysis import results_by_store
 from irc.passes.kernel.workload import accumulating_function
-from irc.passes.loop.register_tile import Place, RegisterTile
+from irc.passes.loop.register_tile import Place, RegisterTile, Unit
 
 
 def build_kernel(tile: RegisterTile, op: kernel.Generic) -> None:
@@ -108,6 +110,8 @@ def _store(tile: RegisterTile, op: kernel.Store, results: list[Value], place: Pl
 
 def _reduce(tile: RegisterTile, op: kernel.Reduce) -> None:
     places, wide = tile.places(tile.dependence[op]), tile
+    if _spell_out(tile, op, places):
+        return
     may_have_lanes = tile.vector_axis is None and op.may_reorder and op.lanes > 1
     if may_have_lanes and op.vector_axis is not None:
         wide = tile.inner({}, vector_axis=op.axes[op.vector_axis], lanes=op.lanes)
@@ -130,6 +134,50 @@ def _reduce(tile: RegisterTile, op: kernel.Reduce) -> None:
         for result, value in zip(op.results, values, strict=True):
             value.name = result.name or value.name
             tile.built[tile.key(result, place)] = value
+
+
+def _spell_out(tile: RegisterTile, op: kernel.Reduce, places: list[Place]) -> bool:
+    """Writes a product with a sparse constant term by term, if the tile knows each factor."""
+    term = op.body.yielded[0]
+    operands = operands_of(term, functions.multiply) if op.combine == "add" else ()
+    tables = [x.op for x in operands if isinstance(x.op, kernel.Load) and _is_sparse(x.op.tensor)]
+    if len(tables) != 1 or len(op.axes) != 1 or not isinstance(op.sizes[0], int):
+        return False
+    (table,), (axis,), matrix = tables, op.axes, tables[0].tensor.op
+    steps = [tile.inner({axis: [Unit(k)]}) for k in range(op.sizes[0])]
+    starts = [{x: unit.start for x, unit in place.items()} for place in places]
+    picks = [[substitute(table.address, {**at, axis: k}) for at in starts] for k in range(len(steps))]
+    is_nested = any(each.regions for each in op.body)
+    if is_nested or tile.is_vector(table) or not all(isinstance(at, int) for row in picks for at in row):
+        return False
+    assert isinstance(matrix, ConstantOp)
+    other = operands[operands[0] is table.result]
+    needed = [each for each in op.body if each.results and each not in (table, term.op)]
+    needed = [each for each in needed if not isinstance(each, ConstantOp)]
+    totals: dict[int, Value] = {}
+    for step, row in zip(steps, picks, strict=True):
+        for number, (place, at) in enumerate(zip(places, row, strict=True)):
+            if factor := matrix.dense.array.flat[at].item():
+                here = {**place, axis: step.units[axis][0]}
+                for each in needed:
+                    _build(step, each, here)
+                totals[number] = _add_multiple(totals.get(number), step.get(other, here), factor)
+    for number, place in enumerate(places):
+        zero = partial(constant_like, 0, tile.type_for(term, tile.is_vector(op)))
+        tile.built[tile.key(op.result, place)] = totals.get(number) or zero()
+    return True
+
+
+def _is_sparse(tensor: Value) -> bool:
+    return isinstance(tensor.op, ConstantOp) and SPARSE in tensor.op.attributes
+
+
+def _add_multiple(total: Value | None, x: Value, factor: float) -> Value:
+    if total is None:
+        return x if factor == 1 else x * factor
+    if abs(factor) == 1:
+        return total + x if factor > 0 else total - x
+    return functions.fma(x, factor, total) if x.element.is_float else total + x * factor
 
 
 def _accumulate(

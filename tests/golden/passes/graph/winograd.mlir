@@ -40,3 +40,15 @@ func.func @narrow(%x: tensor<1x18x18x3xf32>) {
   %y = nn.conv2d %x, %w
   return %y
 }
+
+// Integers need no check: the result is exactly four times too large.
+// CHECK-LABEL: func.func @integers
+// CHECK:         graph.contract {{.*}} {spec = "nhxywi,xyio->nhxywo"} : tensor<1x8x4x4x8x32xi32>
+// CHECK:         graph.bitwise_right_shift
+// CHECK-NOT:     graph.cond
+func.func @integers(%x: tensor<1x18x18x32xui8>) {
+  %w = graph.constant 3 : tensor<3x3x32x32xi8>
+  %windows = graph.windows %x {axes = [1, 2], sizes = [3, 3]}
+  %y = graph.contract %windows, %w {spec = "nhwiab,abio->nhwo"}
+  return %y
+}
