@@ -123,7 +123,9 @@ def _transformed_filters(op: Contract, of_filter: Array) -> Value:
     wide = op.result.element
     if isinstance(op.right.op, TensorConstant):
         with np.errstate(all="ignore"):
-            return constant(np.einsum(spec, both_ways, op.right.op.dense.array, optimize=True), wide)
+            return constant(
+                np.einsum(spec, both_ways, op.right.op.dense.array, optimize=True), wide
+            )
     exact = f32 if wide is f32 else i16
     taps = constant(both_ways, exact).named("taps")
     return astype(contract(spec, taps, astype(op.right, exact)), wide)

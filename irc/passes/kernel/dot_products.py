@@ -137,7 +137,9 @@ def _words(x: Value, axis: int, element: ScalarType) -> Value:
 
     def part(point: Point, number: int) -> Value:
         along, mask = point[axis] * count + number, 2**element.bits - 1
-        bits: Value = astype(building.load(x, position(point, minimum(along, length - 1))), i32) & mask
+        bits: Value = (
+            astype(building.load(x, position(point, minimum(along, length - 1))), i32) & mask
+        )
         if bounds(length - 1 - along)[0] >= 0:
             return bits
         return where(loop.Index.emit(at=[along - length], types=[i32]) < 0, bits, 0)

@@ -109,7 +109,9 @@ class Vectorized:
 
     def lanes_along(self, nest: kernel.Nest, axis: Value) -> int:
         ops = [op for op in nest.body.walk() if axis in self.dependence[op]]
-        moved = [x for op in ops for x in (op.values if isinstance(op, kernel.Store) else op.results)]
+        moved = [
+            x for op in ops for x in (op.values if isinstance(op, kernel.Store) else op.results)
+        ]
         # Only integers stay narrow: halves compute in f32, and a mask has 32 bits.
         elements = [value.element for value in moved if value.type is not index]
         widest = max((max(x.bits, 16 if x.is_integer else 32) for x in elements), default=32)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 from irc.dialects import functions, kernel, loop
 from irc.dialects.combining import Combining
@@ -146,9 +147,15 @@ def _spell_out(tile: RegisterTile, op: kernel.Reduce, places: list[Place]) -> bo
     (table,), (axis,), matrix = tables, op.axes, tables[0].tensor.op
     steps = [tile.inner({axis: [Unit(k)]}) for k in range(op.sizes[0])]
     starts = [{x: unit.start for x, unit in place.items()} for place in places]
-    picks = [[substitute(table.address, {**at, axis: k}) for at in starts] for k in range(len(steps))]
+    picks = [
+        [substitute(table.address, {**at, axis: k}) for at in starts] for k in range(len(steps))
+    ]
     is_nested = any(each.regions for each in op.body)
-    if is_nested or tile.is_vector(table) or not all(isinstance(at, int) for row in picks for at in row):
+    if (
+        is_nested
+        or tile.is_vector(table)
+        or not all(isinstance(at, int) for row in picks for at in row)
+    ):
         return False
     assert isinstance(matrix, ConstantOp)
     other = operands[operands[0] is table.result]
@@ -157,7 +164,7 @@ def _spell_out(tile: RegisterTile, op: kernel.Reduce, places: list[Place]) -> bo
     totals: dict[int, Value] = {}
     for step, row in zip(steps, picks, strict=True):
         for number, (place, at) in enumerate(zip(places, row, strict=True)):
-            if factor := matrix.dense.array.flat[at].item():
+            if factor := matrix.dense.array.item(cast(int, at)):
                 here = {**place, axis: step.units[axis][0]}
                 for each in needed:
                     _build(step, each, here)
