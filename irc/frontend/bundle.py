@@ -50,7 +50,7 @@ class Options:
     threads: int = 1
     maxima: Maxima = field(default_factory=dict)
     fastest: bool = False
-    """Whether weights may be stored in several forms."""
+    """Whether weights may be stored in several forms, or in larger ones."""
     learning_rate: float | None = None
 
 
@@ -65,10 +65,10 @@ def compile_bundle(sources: Sequence[Source], options: Options, manager: PassMan
         for draft in drafts:
             draft.schedule(frozen)
         functions = [function for draft in drafts for function in draft.variants]
-        repeated = set() if options.fastest else frozen & set(_repeated(functions, values, options))
-        if not repeated:
+        enlarged = set() if options.fastest else frozen & set(_enlarged(functions, values))
+        if not enlarged:
             break
-        frozen -= repeated
+        frozen -= enlarged
     entries = [draft.finish() for draft in drafts]
     bundle = Bundle(
         options.name, options.target, options.threads, entries, values, options.learning_rate
@@ -152,11 +152,9 @@ class _Draft:
         return Entry(variants, self.range.maxima, self.largest, conditions, self.source.fixed)
 
 
-def _repeated(
-    functions: list[Function], values: dict[str, Array], options: Options
-) -> Iterator[str]:
-    """The variables that would be stored in several forms or, for a small device, in a larger one.
-    Code that takes them for variables reads them as they are."""
+def _enlarged(functions: list[Function], values: dict[str, Array]) -> Iterator[str]:
+    """The variables that would be stored in several forms, or in a far larger one. Code for which
+    they are not frozen reads them as they are."""
     forms: dict[str, dict[int, int]] = defaultdict(dict)
     for function in functions:
         arrays = [(name, values[name]) for name in variables_read(function)]
@@ -166,7 +164,6 @@ def _repeated(
         for name, array in arrays:
             forms[name][hash(array.tobytes())] = array.nbytes
     for name, sizes in forms.items():
-        own, total = values[name].nbytes, sum(sizes.values())
-        extra = total - (max(sizes.values()) if options.target.has_vectors else own)
-        if extra > max(own // 2, _NEGLIGIBLE_BYTES):
+        own = values[name].nbytes
+        if sum(sizes.values()) - own > max(own // 2, _NEGLIGIBLE_BYTES):
             yield name
