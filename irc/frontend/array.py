@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from functools import lru_cache
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from irc.frontend.locations import fail, located
+from irc.frontend.locks import Locking
 from irc.frontend.operators import Tensor
 from irc.ir import Error
 from irc.ir.types import Array as NumpyArray
@@ -18,7 +18,7 @@ from irc.runtime import Buffer
 
 _TYPES: weakref.WeakValueDictionary[tuple[Shape, ScalarType], TensorType]
 _TYPES = weakref.WeakValueDictionary()
-_TYPES_LOCK = threading.RLock()
+_NEW_TYPES = Locking()
 
 
 @lru_cache(maxsize=1024)
@@ -29,7 +29,7 @@ def array_type(shape: Shape, dtype: np.dtype[Any]) -> TensorType:
         element = scalar_type(dtype)
     except Error as error:
         raise located(error) from None
-    with _TYPES_LOCK:
+    with _NEW_TYPES.lock:
         return _TYPES.setdefault((shape, element), TensorType(shape, element))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +16,7 @@ from irc.frontend.trace import Build, Trace, active_trace, built
 from irc.interpreter import Interpreter
 from irc.ir import Error, Location, Module, Region, Value, builder
 from irc.ir.attributes import attribute_key
+from irc.ir.caching import cached_property
 from irc.ir.diagnostics import UNKNOWN
 from irc.ir.types import TensorType, bind_sizes
 from irc.passes.graph.call_graph import callees_first
@@ -38,9 +38,7 @@ class Program:
         self.module = module
         self.function = function
         self.backend = backend
-        self._executable: Executable | None = None
         self.is_open = bool(function.size_names)
-        self._call: Callable[..., list[Array]] | None = None
         self.pullbacks: dict[Hashable, Any] = {}
         """The gradients that tapes have derived from it."""
 
@@ -68,13 +66,10 @@ class Program:
         LowerToGraph().run(module)
         return module.lookup(self.function.sym_name, Function).body
 
-    @property
+    @cached_property
     def executable(self) -> Executable:
-        # `cached_property` would hold one lock for all programs while it compiles.
-        if self._executable is None:
-            assert self.backend
-            self._executable = build(self.module.copy(), self.function.sym_name, self.backend)
-        return self._executable
+        assert self.backend
+        return build(self.module.copy(), self.function.sym_name, self.backend)
 
     def jitted(self, function: Callable[..., T]) -> Callable[..., T]:
         """For a program with named sizes: `function`, whose first arguments are the program's."""
@@ -89,11 +84,14 @@ class Program:
 
         return jit(with_fixed_sizes, sizes="symbolic")
 
+    @cached_property
+    def _for_any_sizes(self) -> Callable[..., list[Array]]:
+        return self.jitted(lambda *arrays: self(arrays))
+
     def _run(self, arrays: Sequence[Array]) -> list[Array]:
         if self.is_open:
-            self._call = self._call or self.jitted(lambda *xs: self(xs))
             with within(IDLE):
-                return self._call(*arrays)
+                return self._for_any_sizes(*arrays)
         outputs = [Buffer.for_type(port.type) for port in self.executable.outputs]
         self.executable.run([array._readable_buffer() for array in arrays] + outputs)
         return [Array.of_buffer(output) for output in outputs]

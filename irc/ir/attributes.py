@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from irc.ir.caching import cached_property
 from irc.ir.expr import Leaf, Size, leaves, substitute, variable
 from irc.ir.types import Array, TensorType, Type, type_of
 

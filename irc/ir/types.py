@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
+from irc.ir.caching import cached_property
 from irc.ir.conditions import assume_equal
 from irc.ir.diagnostics import Error
 from irc.ir.expr import Expr, Size, leaves, product, substitute, variable

@@ -1,6 +1,8 @@
 """When a compiled module's function is compiled, and what it does between compiles."""
 
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -127,6 +129,34 @@ def test_a_compile_blocks_neither_other_calls_nor_a_forked_child(monkeypatch):
         assert os.waitpid(child, 0)[1] == 0 and not waiting.done()
         may_end.set()
         waiting.result()
+
+
+FORK_DURING_AN_IMPORT = """
+import os, signal, sys, threading, time
+import irc
+
+has_begun = threading.Event()
+
+class Slow:
+    def find_spec(self, name, *_):
+        if name == "irc.passes.kernel.fuse" and not has_begun.is_set():
+            has_begun.set()
+            time.sleep(0.3)
+
+sys.meta_path.insert(0, Slow())
+twice = irc.jit(lambda x: x + x)
+threading.Thread(target=twice, args=[irc.ones(5)]).start()
+assert has_begun.wait(60)
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(int(twice(irc.ones(6))[0] != 2))
+sys.exit(os.wait()[1] != 0)
+"""
+
+
+def test_a_child_that_is_forked_while_the_passes_load_can_compile(tmp_path):
+    environment = os.environ | {"IRC_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", FORK_DURING_AN_IMPORT], env=environment, check=True)
 
 
 def test_a_static_parameter_is_compiled_in(backend):

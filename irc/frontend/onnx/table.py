@@ -13,11 +13,11 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 from irc.frontend.onnx.folding import Folder, Undetermined, concrete
 from irc.ir import Error, Value
+from irc.ir.caching import cached_property
 from irc.ir.expr import Size
 from irc.ir.types import Array
 
