@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterator
+from os.path import realpath
 from pathlib import Path
 from typing import get_args
 
@@ -51,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     sources = [arguments.file, arguments.weights, arguments.load_profile, *arguments.input]
     is_piped, path = arguments.output == "-", Path(arguments.output)
     outputs = [] if is_piped else [arguments.output, f"{path.parent / path.stem}.safetensors"]
-    if arguments.save_profile in outputs:
+    if arguments.save_profile and realpath(arguments.save_profile) in map(realpath, outputs):
         raise Error("the profile and the module need files of their own")
     for output in filter(None, [*outputs, arguments.save_profile]):
         check_output(output, sources)

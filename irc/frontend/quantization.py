@@ -76,7 +76,8 @@ def quantize(
 
 def _with_weights(source: Module | Compiled, weights: Weights | None, seed: int | None) -> Module:
     if isinstance(source, Compiled):
-        source, weights = source._module, source if weights is None else weights
+        weights = source._weights() if weights is None else weights
+        source = source._module
     if not isinstance(source, Module):
         hint = "irc.parse, irc.load and irc.trace make one"
         raise Error(f"this needs a module, not a {type(source).__name__}; {hint}")

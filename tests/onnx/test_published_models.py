@@ -35,6 +35,15 @@ def test_agreement_with_onnx_runtime(name, reference):
     assert abs(irc.compile(module).main(**INPUTS[name]) - expected).max() < 1e-3
 
 
+@pytest.mark.parametrize("name", ["minilm", "resnet18"])
+def test_int8_is_as_close_to_float_as_onnx_runtimes(name, reference):
+    inputs, paths = INPUTS[name], [model_path(name), model_path(f"{name}_int8")]
+    (exact,), (theirs,) = (reference(path, **inputs) for path in paths)
+    for module in (irc.load(paths[1]), irc.quantize(irc.load(paths[0]), [inputs])):
+        ours = irc.compile(module).main(**inputs)
+        assert np.linalg.norm(ours - exact) < 1.25 * np.linalg.norm(theirs - exact)
+
+
 def fashion(part, count):
     """In ImageNet's range, 8 times as large, and with three channels."""
     (images,), (labels,) = (

@@ -138,3 +138,21 @@ def random(draw):
     yield case("graph.random_normal", key, shape=shape, dtype=draw.type, gives=gives)
     yield case("graph.random_split", key, count=3, gives=lambda k: references.threefry(k, range(3)))
     yield case("graph.random_fold_in", key, draw.bits(dtype="uint64"), gives=references.threefry)
+
+
+@family
+def quantization(draw):
+    (rows, columns), dtype = draw.sizes(2), draw.choice("int8", "uint8")
+    x, zero = draw.bits(rows, columns, dtype=dtype), draw.bits(dtype=dtype)
+    # With powers of two, nothing is rounded but the result.
+    scale = (2.0 ** draw.generator.integers(-5, -1, columns)).astype(draw.type.dtype)
+    limits = np.iinfo(dtype)
+    yield case(
+        "graph.quantize", draw.floats(rows, columns), scale, zero,
+        gives=lambda x, scale, zero: np.clip(np.rint(x / scale) + zero, limits.min, limits.max),
+    )  # fmt: skip
+    yield case("graph.dequantize", x, scale, zero, gives=lambda x, s, z: (x - np.int32(z)) * s)
+    yield case(
+        "graph.rescale", x, scale, zero, scale, scale, dtype=i8, zero=3, low=-9,
+        gives=lambda x, s, y, t, offset: np.clip(np.rint(x * s + y * t + offset) + 3, -9, 127),
+    )  # fmt: skip

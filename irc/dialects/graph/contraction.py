@@ -77,10 +77,15 @@ class Contract(Primitive, name="graph.contract"):
 
     def evaluate(self, *operands: Array) -> Array:
         (element,) = self.result_elements()
-        wide = (x.astype(np.float64 if element.is_float else element.dtype) for x in operands)
-        # Planning costs more than a small product, and only floats have a BLAS to plan for.
-        optimize = element.is_float and sum(x.size for x in operands) > 1024
-        return np.asarray(np.einsum(self.spec, *wide, optimize=optimize)).astype(element.dtype)
+        # Only floats have a BLAS, and sums of 8-bit products are exact in f64.
+        in_floats = element.is_float or element is not self.left.element
+        wide = (x.astype(np.float64 if in_floats else element.dtype) for x in operands)
+        # Planning costs more than a small product.
+        optimize = in_floats and sum(x.size for x in operands) > 1024
+        total = np.asarray(np.einsum(self.spec, *wide, optimize=optimize))
+        if in_floats and not element.is_float:
+            total = total.astype(np.int64)  # From here it wraps around.
+        return total.astype(element.dtype)
 
 
 class _Sliding(Primitive):

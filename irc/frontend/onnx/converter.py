@@ -124,7 +124,8 @@ class Converter:
             if isinstance(op, OnTensors | Matmul):
                 core = -2 if isinstance(op, Matmul) else None
                 self.folder.check_broadcast(*(each.shape[:core] for each in op.operands))
-        if built and (node.op_type in ("Shape", "Size") or all(map(self._is_at_hand, inputs))):
+        is_known = node.op_type in ("Shape", "Size") or all(map(self._is_at_hand, inputs))
+        if built and is_known and node.op_type != "DequantizeLinear":  # Weights stay integers.
             results = self._folded(results, built)
         for name, value in zip(node.output, results, strict=False):
             scope.values[name] = value

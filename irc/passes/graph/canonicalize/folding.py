@@ -10,6 +10,7 @@ from irc.dialects.elementwise import OnTensors
 from irc.dialects.graph.contraction import Windows
 from irc.dialects.graph.indexing import CheckRange
 from irc.dialects.graph.primitive import Primitive
+from irc.dialects.graph.quantization import Dequantize
 from irc.dialects.graph.shape import Broadcast, Iota, broadcast_to
 from irc.interpreter import Interpreter
 from irc.ir import Error, Op, Value
@@ -42,7 +43,7 @@ def _stored(value: Value) -> Array | None:
 @PATTERNS.on(Primitive, OnTensors, Composite, CheckRange)
 def _fold(op: Op) -> Replacement:
     # Some ops are smaller than their results, and layers may yet be switched to training.
-    if isinstance(op, Broadcast | Iota | Windows) or not op.name.startswith("graph."):
+    if isinstance(op, Broadcast | Iota | Windows | Dequantize) or not op.name.startswith("graph."):
         return None
     stored = []
     for operand in op.operands:

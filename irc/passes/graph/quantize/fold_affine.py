@@ -100,7 +100,8 @@ def _absorbed(op: Op) -> list[Value] | None:
             bias = folded(bias + moved) if bias else moved
         else:
             factor = relabelled(moved, *layer.letters[::-1])
-            operands[layer.side] = folded(layer.weights * factor, may_grow=True)
+            scaled = folded(layer.weights * factor, may_grow=True)
+            operands[layer.side] = scaled.named(layer.weights.name)
             bias = bias and folded(bias * moved)
         y = contract(layer.product.spec, *operands)
         y = (y + bias if bias else y).named(op.result.name)

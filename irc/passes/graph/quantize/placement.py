@@ -134,8 +134,7 @@ class Placement:
             return Role.PRODUCT
         if is_clamp(op):
             return Role.CLAMP
-        is_plain = all(is_finite(x) for x in op.operands if x not in varying)
-        return Role.LINEAR if is_plain and is_linear(op, self.dependence) else None
+        return Role.LINEAR if is_linear(op, self.dependence) else None
 
     def _product_role(self, op: Op, varying: list[Value]) -> Role | None:
         if not isinstance(op, Contract):
@@ -162,7 +161,8 @@ class Placement:
         result, role = op.result, self._roles.get(op.result)
         is_wanted = result in self._narrow or result in self._absorbed
         is_view = isinstance(op, (*VIEWS, Pad))
-        if role is None or (op in self.converted and not is_wanted):
+        is_in_table = all(self.converted.get(x) is Role.CURVE for x in (op, *result.uses))
+        if role is None or (is_in_table and not is_wanted):
             return
         if not (isinstance(op, Contract) or role in _EXACT[1:]):
             is_between = is_wanted and (is_view or result in self._from_layers)

@@ -95,7 +95,8 @@ def folded(value: Value, may_grow: bool = False) -> Value:
         (array,) = Interpreter().evaluate(op, list(map(np.broadcast_to, arrays, shapes)))
     except Error:
         return value  # It fails if, and when, the program gets there.
-    return constant(np.asarray(array, order="C")).named(op.operands[0].name)
+    name = None if isinstance(op, OnTensors) else op.operands[0].name
+    return constant(np.asarray(array, order="C")).named(name)
 
 
 def summed(x: Value, axes: Sequence[int]) -> Value:

@@ -37,7 +37,7 @@ class ProfileRanges(Pass, name="profile-ranges"):
 
     gives the line
 
-        "h": {"min": 0.0, "max": 5.9, "bin_exponent": -7, "counts": [12, 9, ...]},
+        "h": {"min": 0.0, "max": 5.9, "bin_exponent": -7, "first_bin": 0, "counts": [12, ...]},
     """
 
     samples: tuple[str, ...]
@@ -158,7 +158,7 @@ class Profile:
             at = Location(str(path), error.lineno, error.colno)
             raise Error(f"this profile is not JSON: {error.msg.lower()}", at) from None
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            problem = f"it lacks {error}" if isinstance(error, KeyError) else error
+            problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise Error(f"this profile is damaged: {problem}", place) from None
 
 
@@ -166,16 +166,18 @@ def _entry(statistics: Statistics) -> dict[str, Any] | str:
     if not statistics.is_usable:
         return "not finite" if math.isnan(statistics.low) else "not reached"
     ends = {"min": statistics.low, "max": statistics.high}
-    return ends | {"bin_exponent": statistics.exponent, "counts": statistics.counts.tolist()}
+    bins = {"bin_exponent": statistics.exponent, "first_bin": statistics.first}
+    return ends | bins | {"counts": statistics.counts.tolist()}
 
 
 def _statistics(name: str, entry: Any) -> Statistics:
     if entry in ("not finite", "not reached"):
         return Statistics(math.nan, math.nan) if entry == "not finite" else Statistics()
-    counts, exponent = np.array(entry.get("counts", []), np.int64), entry.get("bin_exponent", 0)
-    found = Statistics(float(entry["min"]), float(entry["max"]), int(exponent), counts)
+    counts = np.array(entry.get("counts", []), np.int64)
+    exponent, first = (int(entry.get(key, 0)) for key in ("bin_exponent", "first_bin"))
+    found = Statistics(float(entry["min"]), float(entry["max"]), exponent, first, counts)
     if not -3.5e38 < found.low <= found.high < 3.5e38:
         raise ValueError(f"'{name}' needs finite numbers with min <= max")
-    if counts.ndim != 1 or (counts < 0).any() or abs(found.exponent) > 128:
+    if counts.ndim != 1 or (counts < 0).any() or abs(exponent) > 128 or abs(first) > 2**31:
         raise ValueError(f"'{name}' has no valid histogram")
     return found

@@ -36,9 +36,10 @@ class Settings:
             if (given := getattr(self, name)) not in get_args(choices):
                 raise Error(f"'{given}' is no {name}; there are {', '.join(get_args(choices))}")
         names = [name for name in OPS if name.startswith(("nn.", "graph."))]
+        names += [name.partition(".")[2] for name in names]
         for kind in self.keep_float:
-            if kind not in (choices := [*names, *(name.partition(".")[2] for name in names)]):
-                raise Error(f"there is no op '{kind}' to keep in float{suggestion(kind, choices)}")
+            if kind not in names:
+                raise Error(f"there is no op '{kind}' to keep in float{suggestion(kind, names)}")
 
     def keeps(self, kind: str) -> bool:
         """`tanh`, `nn.tanh` and `graph.tanh` all mean both."""

@@ -127,7 +127,7 @@ class _Sinking:
             return self._biased(*op.operands) or self._biased(*op.operands[::-1])
         if function_of_result(op.result) is functions.multiply:
             left, right = (_source(x, bits=8) for x in op.operands)
-            if left and right:
+            if left and right and left is not right:  # A square may be part of a table.
                 return Dequantize.emit(_centred(left) * _centred(right), left.scale * right.scale)
         return None
 
@@ -170,7 +170,7 @@ class _Sinking:
         total, offset = sums.x, _wide(bias.x)
         terms = operands_of(total, functions.add)
         if terms and known(terms[1]) is not None:
-            total, offset = terms[0], folded(offset + terms[1])
+            total, offset = terms[0], folded(offset + terms[1]).named(offset.name)
         total += offset
         self.reaches[total] = reach
         return Dequantize.emit(total, sums.scale)

@@ -21,15 +21,16 @@ class Statistics:
     low: float = math.inf
     high: float = -math.inf
     exponent: int = _LEAST_EXPONENT
+    first: int = 0
     counts: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    """Of the numbers other than 0, which is always exact. The first bin holds `low`."""
+    """Of the numbers other than 0, which is always exact. They start at `first * 2**exponent`."""
 
     @property
     def is_usable(self) -> bool:
         return math.isfinite(self.low) and math.isfinite(self.high)
 
     def _bins(self) -> Array:
-        return math.floor(math.ldexp(self.low, -self.exponent)) + np.arange(len(self.counts))
+        return self.first + np.arange(len(self.counts))
 
     def add(self, array: Array) -> None:
         if not array.size or math.isnan(self.low):
@@ -38,7 +39,7 @@ class Statistics:
         if not max(abs(low), abs(high)) <= np.finfo(np.float32).max:
             self.low, self.high, self.counts = math.nan, math.nan, self.counts[:0]
             return
-        old = self._bins() if len(self.counts) else self.counts
+        old = self._bins()
         self.low, self.high = min(self.low, low), max(self.high, high)
         span = max(self.high, 0) - min(self.low, 0)
         exponent = max(self.exponent, math.frexp(span / _MOST_BINS)[1] if span else self.exponent)
@@ -47,7 +48,7 @@ class Statistics:
         bins = np.floor(np.multiply(array[array != 0], 2.0**-exponent, dtype=np.float64))
         counts = np.bincount(bins.astype(np.int64) - first, minlength=last - first + 1)
         np.add.at(counts, (old >> min(exponent - self.exponent, 63)) - first, self.counts)
-        self.exponent, self.counts = exponent, counts
+        self.exponent, self.first, self.counts = exponent, first, counts
 
     def whole_range(self) -> tuple[float, float]:
         return min(self.low, 0), max(self.high, 0)
