@@ -24,8 +24,8 @@ class Target:
     has_i16_dot: bool = False
     byte_dot: ScalarType | None = None
     """The bytes that an instruction can multiply by signed ones and add up, four at a time."""
-    has_float_extrema: bool = False
-    """Whether `maximum` and `minimum` of floats, NaN and all, are one instruction each."""
+    has_neon: bool = False
+    """Then `maximum` and `minimum` of floats are instructions, and integers widen by halves."""
     has_vectors: bool = True
 
 
@@ -34,7 +34,7 @@ _V4 = Target(
     "x86-64-v4", 512, 32, _AVX512, ("-march=x86-64-v4",), l2_bytes=1024 * KIB, has_i16_dot=True
 )
 _V3 = Target("x86-64-v3", 256, 16, ("__AVX2__", "__FMA__"), ("-march=x86-64-v3",), has_i16_dot=True)
-_ARM = Target("aarch64", 128, 32, ("__aarch64__",), (), l1_bytes=64 * KIB, has_float_extrema=True)
+_ARM = Target("aarch64", 128, 32, ("__aarch64__",), (), l1_bytes=64 * KIB, has_neon=True)
 
 
 def _with_dot(base: Target, suffix: str, macro: str, flag: str, element: ScalarType) -> Target:

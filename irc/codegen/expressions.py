@@ -131,7 +131,12 @@ def _function(c: Expressions, op: FunctionOp) -> str:
 
 def _astype(c: Expressions, op: AsType) -> str:
     x, type_ = c(op.operands[0]), c.type(op.result.type)
-    return f"__builtin_convertvector({x}, {type_})" if _is_vector(op.result) else f"({type_}){x}"
+    if not _is_vector(op.result):
+        return f"({type_}){x}"
+    source, to = op.operands[0].element, op.result.element
+    if op.result.shape == (4,) and {source.bits, to.bits} == {8, 16}:
+        return f"{'NARROW' if to.bits == 8 else f'WIDEN_{source.kind.upper()}'}({x}, {type_})"
+    return f"__builtin_convertvector({x}, {type_})"
 
 
 def _bitcast(c: Expressions, op: Bitcast) -> str:

@@ -73,6 +73,18 @@
 #define NEON_ASM(...)
 #endif
 
+// Between four bytes and four i16. GCC would keep the bytes out of NEON's registers.
+#if defined __aarch64__ && !defined __clang__
+#define BY_NEON(TEXT, T, x) ({ T r; __asm__(TEXT : "=w"(r) : "w"(x)); r; })
+#define WIDEN_I(x, V) BY_NEON("sxtl %0.8h, %1.8b", V, BITCAST(f32, x))
+#define WIDEN_U(x, V) BY_NEON("uxtl %0.8h, %1.8b", V, BITCAST(f32, x))
+#define NARROW(x, V) REINTERPRET(f32, V, BY_NEON("xtn %0.8b, %1.8h", f32, x))
+#else
+#define WIDEN_I __builtin_convertvector
+#define WIDEN_U __builtin_convertvector
+#define NARROW __builtin_convertvector
+#endif
+
 // N lanes of T, with BITS an integer as wide. `count` lanes, `stride` apart, touch memory.
 #define VECTOR(T, N, BITS) \
   typedef VECTOR_OF(T, N) T##x##N; \

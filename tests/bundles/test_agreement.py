@@ -2,6 +2,7 @@
 takes one setup in turn, and --slow adds the others."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import irc
 from irc.frontend.weights import embed_weights
 from irc.ir.types import ELEMENT_TYPES, SCALAR_TYPES
+from irc.passes.graph.specialize import keep_only
 from tests.backends.random_programs import Program, SymbolicProgram
 from tests.backends.test_agreement import (
     AROUND_VECTORS,
@@ -17,7 +19,7 @@ from tests.backends.test_agreement import (
     elementwise_cases,
 )
 from tests.bundles.harness import GCC_FOR_ARM, SETUPS, Built, Setup, shell
-from tests.ops.cases import FAMILIES, Draw, assert_close, module_of, run
+from tests.ops.cases import FAMILIES, Draw, assert_close, case, module_of, run
 
 
 def in_turn(subjects, quick):
@@ -30,6 +32,12 @@ def in_turn(subjects, quick):
         for x in subjects
         for setup in SETUPS
     ]
+
+
+def first(count):
+    """Every setup, of which that many run without --slow."""
+    marks = [[]] * count + [pytest.mark.slow] * len(SETUPS)
+    return [pytest.param(x, id=str(x), marks=m) for x, m in zip(SETUPS, marks, strict=False)]
 
 
 def both(module, arguments, setup, folder):
@@ -79,8 +87,8 @@ def test_random_programs_with_open_sizes(number, setup, tmp_path):
             np.testing.assert_array_equal(ours, theirs)
 
 
-@pytest.mark.parametrize(("_", "setup"), in_turn([0], [0]))
-def test_control_flow_and_variables(_, setup, tmp_path):
+@pytest.mark.parametrize("setup", first(1))
+def test_control_flow_and_variables(setup, tmp_path):
     draw, module = Draw(0), irc.parse(CONTROL_FLOW)
     built = Built(module, setup, tmp_path, maxima={"": 20})
     calls = [[draw.floats(n), draw.floats(9, n, scale=0.5)] for n in (17, 3)] * setup.can_run
@@ -128,3 +136,36 @@ def test_neon_has_its_own_instructions(tmp_path):
     assembly = shell([GCC_FOR_ARM, "-O2", "-S", "model.c", "-o", "-"], tmp_path).decode()
     floats = set(re.findall(r"^\s*(f(?!mov)\w+)\s+([vs])", assembly, re.MULTILINE))
     assert floats == {("fmla", "v"), ("fmax", "v"), ("fsqrt", "v")}
+
+
+@pytest.mark.parametrize(("element", "setup"), in_turn(["i8", "ui8"], []))
+def test_products_of_bytes(element, setup, tmp_path):
+    draw, dtype = Draw(0), SCALAR_TYPES[element].dtype
+    image, rows = draw.bits(2, 9, 9, 20, dtype=dtype), draw.bits(33, 65, dtype=dtype)
+    cases = [
+        case("graph.convolution", image, draw.bits(3, 3, 20, 17, dtype=np.int8), gives=None),
+        case("graph.matmul", rows, draw.bits(65, 31, dtype=np.int8), gives=None),
+    ]
+    arguments = [x for each in cases for x in each.operands]
+    for ours, theirs in both(module_of(cases), arguments, setup, tmp_path):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.fixture(scope="module")
+def quantized():
+    """The convnet in int8, and some images."""
+    module = irc.load(Path(__file__).parents[2] / "samples" / "fashion_convnet.mlir")
+    embed_weights(module, irc.weights(irc.compile(module, "interpreter")))
+    keep_only(module, "predict")
+    module.find("predict").sym_name = "main"
+    images = Draw(0).generator.uniform(0, 255, (3, 28, 28, 1)).astype(np.float32)
+    return irc.quantize(module, [(images,)]), images
+
+
+@pytest.mark.parametrize("setup", first(3))
+def test_a_quantized_model(setup, quantized, tmp_path):
+    module, images = quantized
+    built = Built(module, setup, tmp_path, maxima={"": 3})
+    assert built.written.weight_bytes < 0.27 * 4 * 206_922
+    if setup.can_run:
+        np.testing.assert_array_equal(built.calls([images])[0], run(module, [images]))

@@ -170,7 +170,7 @@ def test_names_stay_text_and_the_header_is_cpp_too(cli, tmp_path, target):
 
 
 def test_two_bundles_link_and_serve_several_threads(build, tmp_path):
-    flags = "--entry predict --input 64x28x28xf32 --seed 1 --name"
+    flags = "--entry predict --input 64x784xf32 --seed 1 --name"
     for name, threads in (("one", 1), ("two", 2), ("three", 3)):
         build(
             SAMPLES / "fashion_mlp.mlir",

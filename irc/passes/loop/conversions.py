@@ -9,10 +9,11 @@ from irc.dialects.constant import constant_like
 from irc.dialects.elementwise import astype, bitcast
 from irc.dialects.functions import equal, isnan, not_equal, where
 from irc.ir import Value
-from irc.ir.types import ScalarType, VectorType, bf16, f32, i1, i32, ui16, ui32
+from irc.ir.types import ScalarType, VectorType, bf16, f32, i1, i16, i32, ui16, ui32
+from irc.target import Target
 
 
-def expand_conversion(x: Value, to: ScalarType) -> Value | None:
+def expand_conversion(x: Value, to: ScalarType, target: Target) -> Value | None:
     """None where a C cast will do. In here, converting float to integer means that cast."""
     source = x.element
     if source is to:
@@ -28,6 +29,9 @@ def expand_conversion(x: Value, to: ScalarType) -> Value | None:
     if source is i1:
         return where(x, constant_like(1, x.type.with_element(to)), 0)
     if source.bits < 32 <= to.bits and isinstance(x.type, VectorType):
+        if target.has_neon:
+            wider = i16 if source.bits == 8 else i32
+            return None if wider is to else astype(astype(x, wider), to)
         # GCC makes one instruction of this, and twenty of converting the whole vector.
         lanes = (loop.Extract.emit(x, lane=lane) for lane in range(x.type.lanes))
         return astype(loop.Vector.emit(*(astype(lane, i32) for lane in lanes)), to)

@@ -55,7 +55,7 @@ class _Expander:
 
     def expand_all(self, ops: list[Op], inside: object = None) -> None:
         for op in reversed(ops):  # So each still sees its operands as they were.
-            if self.target.has_float_extrema and _is_float_extremum(op):
+            if self.target.has_neon and _is_float_extremum(op):
                 continue
             if isinstance(op, OnScalars) and (helper := self.helper(op, inside)):
                 variables = [x for x in op.operands if not isinstance(x.op, ConstantOp)]
@@ -94,7 +94,7 @@ class _Expander:
                 else helper.add_parameter(x.type, name)
                 for x, name in zip(op.operands, "xyz", strict=False)
             ]
-            result = None if is_raw else _expansion(op, operands)
+            result = None if is_raw else _expansion(op, operands, self.target)
             result = result or _lane_by_lane(op, operands)
         if result is None:
             return None
@@ -124,9 +124,9 @@ def _decays(op: OnScalars) -> bool:
     return value.element is f32
 
 
-def _expansion(op: OnScalars, operands: list[Value]) -> Value | None:
+def _expansion(op: OnScalars, operands: list[Value], target: Target) -> Value | None:
     if isinstance(op, AsType):
-        return expand_conversion(operands[0], op.dtype)
+        return expand_conversion(operands[0], op.dtype, target)
     if not isinstance(op, FunctionOp) or op.function is functions.where:
         return None
     if operands[0].element.is_half:
