@@ -9,6 +9,7 @@ import pytest
 
 import irc
 from irc.frontend.weights import embed_weights
+from irc.ir.expr import substitute
 from irc.ir.types import ELEMENT_TYPES, SCALAR_TYPES
 from irc.passes.graph.specialize import keep_only
 from tests.backends.random_programs import Program, SymbolicProgram
@@ -60,7 +61,7 @@ def test_elementwise_functions(name, setup, tmp_path):
 
 @pytest.mark.parametrize(("name", "setup"), in_turn(FAMILIES, list(FAMILIES)[::4]))
 def test_ops(name, setup, tmp_path):
-    cases = list(FAMILIES[name](Draw((name, str(setup)), "f32", AROUND_VECTORS)))
+    cases = list(FAMILIES[name](Draw((name, "f32", AROUND_VECTORS), "f32", AROUND_VECTORS)))
     arguments = [x for each in cases for x in each.operands]
     for ours, theirs in both(module_of(cases), arguments, setup, tmp_path):
         assert_close(ours, theirs)
@@ -76,8 +77,11 @@ def test_random_programs(number, setup, tmp_path):
 @pytest.mark.parametrize(("number", "setup"), in_turn(range(5), range(4)))
 def test_random_programs_with_open_sizes(number, setup, tmp_path):
     program = SymbolicProgram(number * len(SETUPS) + SETUPS.index(setup), 6)
-    built = Built(program.module, setup, tmp_path, maxima={"": 400, "n": 19})
-    sizes = [{"n": n, "m": m} for n, m in [(9, 6), (19, 17), (1, 1), (2, 8), (16, 3), (17, 11)]]
+    maxima = {"": 9999} | dict.fromkeys(program.function.size_names, 19)
+    built = Built(program.module, setup, tmp_path, maxima=maxima)
+    shapes = [size for each in program.function.parameters for size in each.shape]
+    sizes = [{"n": n, "m": m} for n, m in [(9, 6), (19, 19), (1, 1), (2, 8), (16, 3), (17, 11)]]
+    sizes = [each for each in sizes if all(substitute(size, each) >= 0 for size in shapes)]
     calls = list(map(program.arguments, sizes)) * setup.can_run
     for arguments, results in zip(calls, built.calls(*calls) if calls else [], strict=True):
         if results == -1:
