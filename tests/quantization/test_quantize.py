@@ -296,3 +296,21 @@ def test_the_report_gives_the_true_error():
     measured = error(call(quantized, IMAGES), call(module, IMAGES))
     assert report.layers[-1].relative == pytest.approx(measured, rel=0.1)
     assert report.quantized_bytes < report.float_bytes / 2
+
+
+def test_images_of_any_size():
+    module = irc.parse("""
+        graph.variable @f {init = #graph.uniform<fan_in>} : tensor<3x3x3x3xf32>
+        func.func @main(%x: tensor<?x?x?x3xf32>) {
+          %f = graph.read @f
+          %a = nn.conv2d %x, %f {padding = "same"}
+          %p = nn.max_pool2d %a {size = 3, stride = 2, padding = 1}
+          %b = nn.conv2d %p, %f {padding = "same", stride = 2}
+          %y = graph.mean %b {axes = [1, 2]}
+          return %y
+        }""")
+    quantized = irc.quantize(module, [(IMAGES,), (IMAGES[:2, :5],)], seed=0)
+    assert len(ops(quantized, "graph.quantize")) == 1
+    compiled = irc.compile(quantized, sizes="symbolic")
+    for x in (IMAGES, IMAGES[:1, :7, :4]):
+        assert error(compiled.main(x), call(module, x)) < 0.02

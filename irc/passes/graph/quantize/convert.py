@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 from irc.dialects.constant import TensorConstant
@@ -13,6 +14,7 @@ from irc.dialects.graph.shape import Pad
 from irc.dialects.graph.variables import Access, Read, Variable
 from irc.ir import Error, Module, Op, Pass, Value, builder
 from irc.ir.attributes import SymbolRef
+from irc.ir.module import symbol_name
 from irc.ir.rewriter import erase_dead
 from irc.passes.graph.cse import merge_duplicates
 from irc.passes.graph.quantize.dependence import Dependence
@@ -108,13 +110,18 @@ class Conversion:
 
 def _declare_weights(module: Module, function: Function) -> None:
     """As variables they are saved by name, and all code for the module shares one copy."""
+    taken = Counter(symbol_name(op) for op in module.body)
     for op in function.body.walk():
         if isinstance(op, TensorConstant) and _is_weight(op.result):
-            name = module.unused_name(op.result.name or "weights")
+            name = stem = op.result.name or "constant"
+            while name in taken:
+                name = f"{stem}_{taken[stem]}"
+                taken[stem] += 1
+            taken[name] += 1
             with builder.before(function, op.location):
                 Variable.create(sym_name=name, type=op.result.type, init=op.dense)
             with builder.before(op):
-                op.replace([Read.emit(variable=SymbolRef(name))])
+                op.replace([Read.emit(variable=SymbolRef(name), types=[op.result.type])])
 
 
 def _is_weight(value: Value) -> bool:
