@@ -115,11 +115,11 @@ def _step(module: Module, settings: Settings, arguments: argparse.Namespace) -> 
     types = [fitted_type(given, parameters, at) for at, given in enumerate(inputs)]
     batched = [at for at, port in enumerate(parameters.ports) if is_batched(port)]
     counts: list[object] = [arguments.batch_size, *(types[at].shape[0] for at in batched)]
-    counts += [] if arguments.max else [settings.batch_size]
+    counts += [] if arguments.max else [settings.batch_size, TrainStep.batch_size]
     rows = next((count for count in counts if isinstance(count, int)), None)
-    for at in batched if rows else ():
-        is_open = arguments.batch_size or not isinstance(types[at].shape[0], int)
-        types[at] = types[at].with_shape([rows, *types[at].shape[1:]]) if is_open else types[at]
+    for at in batched:
+        if rows and (arguments.batch_size or not isinstance(types[at].shape[0], int)):
+            types[at] = types[at].with_shape([rows, *types[at].shape[1:]])
     data = tuple(str(each).removeprefix("tensor<").removesuffix(">") for each in types)
     options = {name: getattr(settings, name) for name in _STEP_OPTIONS if name != "batch_size"}
     return TrainStep(**options, data=data, takes_rows=False)

@@ -2,36 +2,31 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from irc.codegen.bundle.model import Bundle, Entry, variables_read
-from irc.dialects.constant import TensorConstant
+from irc.codegen.bundle.model import Bundle, Entry
 from irc.dialects.func import ASSUMED, TYPICAL, Function, entry_function
-from irc.dialects.graph.initializers import initial_value
-from irc.dialects.graph.variables import Variable
 from irc.frontend.bundle_sizes import Maxima, Range, names_for_maxima, stated_limits
+from irc.frontend.bundle_weights import enlarged_variables, lift_constants, values_of
 from irc.frontend.compiled_variables import values_needed
 from irc.ir import Error, Module, Pass, PassManager
 from irc.ir.conditions import Example, describe
 from irc.ir.diagnostics import suggestion
 from irc.ir.module import module_of
-from irc.ir.types import Array
 from irc.passes.graph.assume_sizes import AssumeSizes
 from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.infer_shapes import name_sizes
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.winograd import Winograd
-from irc.passes.kernel.fold_ahead import SOURCE, FoldAhead
+from irc.passes.kernel.fold_ahead import FoldAhead
 from irc.passes.loop.check_bounds import CheckBounds
 from irc.passes.pipeline import Compile
 from irc.target import Target
 
 _MOST_VARIANTS = 8
 _MOST_BYTES = 1 << 52
-_NEGLIGIBLE_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -59,13 +54,15 @@ def compile_bundle(sources: Sequence[Source], options: Options, manager: PassMan
     _check_maxima([entry_function(each.module) for each in sources], options.maxima)
     drafts = [_Draft(each, options, manager) for each in sources]
     assigned = {p.variable for each in drafts for p in each.function.output_ports if p.variable}
-    values = {name: x for each in drafts for name, x in each.values(assigned).items()}
+    for error in (x for each in drafts for name, x in each.unset.items() if name not in assigned):
+        raise error
+    values = {name: x for each in drafts for name, x in values_of(each.function, assigned).items()}
     frozen = values.keys() - assigned
     while True:
         for draft in drafts:
             draft.schedule(frozen)
         functions = [function for draft in drafts for function in draft.variants]
-        enlarged = set() if options.fastest else frozen & set(_enlarged(functions, values))
+        enlarged = set() if options.fastest else frozen & set(enlarged_variables(functions, values))
         if not enlarged:
             break
         frozen -= enlarged
@@ -100,6 +97,7 @@ class _Draft:
         self.unset = values_needed(self.module, self.function)
         self.limits = stated_limits(self.function, options.maxima)
         manager.run(self.module, [AssumeSizes(), Prepare(), LowerToGraph()])
+        lift_constants(self.function)
         passes = Compile(options.target.name).passes()
         # Winograd's filters are four times as large, and it keeps the plain ones to fall back on.
         passes = [each for each in passes if options.fastest or not isinstance(each, Winograd)]
@@ -107,17 +105,6 @@ class _Draft:
         self.scheduling: list[Pass] = [*passes[:cut], FoldAhead()]
         self.lowering = passes[cut:]
         self.variants: list[Function] = []
-
-    def values(self, assigned: Collection[str]) -> dict[str, Array]:
-        """Those of its variables. State that is declared without a value starts as zeros."""
-        values = {}
-        for name in filter(None, (port.variable for port in self.function.input_ports)):
-            variable = self.module.lookup(name, Variable)
-            if name in self.unset and name not in assigned:
-                raise self.unset[name]
-            variable.init = 0 if variable.init is None else variable.init
-            values[str(name)] = initial_value(variable)
-        return values
 
     def schedule(self, frozen: Collection[str]) -> None:
         """Code may count on sizes being near those that it is tuned for, so some need more."""
@@ -150,20 +137,3 @@ class _Draft:
             variants.append(module.lookup(self.function.sym_name, Function))
         conditions = self.range.conditions
         return Entry(variants, self.range.maxima, self.largest, conditions, self.source.fixed)
-
-
-def _enlarged(functions: list[Function], values: dict[str, Array]) -> Iterator[str]:
-    """The variables that would be stored in several forms, or in a far larger one. Code for which
-    they are not frozen reads them as they are."""
-    forms: dict[str, dict[int, int]] = defaultdict(dict)
-    for function in functions:
-        arrays = [(name, values[name]) for name in variables_read(function)]
-        for op in function.walk():
-            if isinstance(op, TensorConstant) and SOURCE in op.attributes:
-                arrays.append((op.attributes[SOURCE], op.dense.array))
-        for name, array in arrays:
-            forms[name][hash(array.tobytes())] = array.nbytes
-    for name, sizes in forms.items():
-        own = values[name].nbytes
-        if sum(sizes.values()) - own > max(own // 2, _NEGLIGIBLE_BYTES):
-            yield name

@@ -111,8 +111,9 @@ def _write(draft: Path, file: str, name: str, chunks: Iterable[bytes]) -> None:
 
 def machine_code_bytes(bundle: Bundle, code: str) -> tuple[int, str] | None:
     """What a compiler makes of `code`, and that compiler. None if there is none for the target."""
-    needs_cross = "__aarch64__" in bundle.target.macros and platform.machine() == "x86_64"
-    compiler = os.environ.get("CC", "").strip() or (_CROSS_COMPILER if needs_cross else "cc")
+    compiler = os.environ.get("CC", "").strip() or "cc"
+    is_foreign = "__aarch64__" in bundle.target.macros and platform.machine() == "x86_64"
+    compiler = _CROSS_COMPILER if is_foreign and "aarch64" not in compiler else compiler
     with tempfile.TemporaryDirectory() as folder:
         output = os.path.join(folder, "code.o")
         flags = ["-O2", "-w", *bundle.target.flags, "-c", "-x", "c", "-", "-o", output]

@@ -273,6 +273,25 @@ def test_weights_are_stored_once(build):
     assert reported(build(LAYERS, f"{flags} x86-64-v3 --fastest"), "weights") > 2 * once
 
 
+def test_constants_are_stored_once_too(tmp_path):
+    draw = Draw(0)
+    w, x = draw.floats(96, 64), draw.floats(40, 96)
+    tied = irc.trace(lambda x: (x @ w) @ irc.asarray(w).T, x)
+    built = Built(tied, Setup("generic", "gcc -O2"), tmp_path)
+    assert built.written.weight_bytes == w.nbytes
+    assert_close(built.calls([x])[0][0], x @ w @ w.T)
+
+
+def test_the_fastest_bundle_has_threads_and_winograd(tmp_path):
+    draw = Draw(0)
+    w, x = draw.floats(3, 3, 32, 32), draw.floats(1, 26, 26, 32)
+    module = irc.trace(lambda x: irc.nn.conv2d(x, w), x)
+    built = Built(module, Setup("generic", "clang-19 -O2"), tmp_path, fastest=True, threads=2)
+    assert built.written.weight_bytes > 4 * w.nbytes
+    (expected,), ((ours,),) = run(module, [x]), built.calls([x])
+    np.testing.assert_allclose(ours, expected, atol=1e-4 * abs(expected).max())
+
+
 @pytest.mark.parametrize("setup", [PORTABLE, Setup("generic", "clang-19 -O2")], ids=str)
 def test_large_weights_keep_their_bits(setup, tmp_path):
     module = irc.parse("""

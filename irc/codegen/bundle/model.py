@@ -102,7 +102,7 @@ def check_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         advice = "it takes letters, digits and underscores, and starts with a letter"
         raise Error(f"'{name}' cannot name a bundle; {advice}")
-    if INTERNAL.fullmatch(f"{name}_x") or name in ("stdint", "stddef"):
+    if INTERNAL.fullmatch(f"{name}_x") or name in ("math", "stddef", "stdint", "stdio", "string"):
         raise Error(f"the name '{name}' is one that the bundle needs for itself; choose another")
 
 
