@@ -92,3 +92,13 @@ def test_a_function_of_the_model(save):
       }""")
     y = irc.compile(irc.load(path), "interpreter").main([1, -2, 3, -4], [2, 2])
     assert y.tolist() == [[3, -3], [9, -6]]
+
+
+@pytest.mark.parametrize("kind", ["L1", "SumSquare", "LogSum", "LogSumExp"])
+@pytest.mark.parametrize("opset", [11, 17])
+def test_reductions_that_are_no_functions_in_older_opsets(save, reference, kind, opset):
+    node = f"y = Reduce{kind} <axes = [1], keepdims = 0> (x)"
+    path = save(f"g (float[n, 3] x) => (float[n] y) {{ {node} }}", opset)
+    x = np.float32([[1, -2, 3], [500, 400, 0.5]])
+    y = irc.compile(irc.load(path), "interpreter").main(x)
+    np.testing.assert_allclose(y, reference(path, x=x)[0], rtol=1e-6)

@@ -89,6 +89,14 @@ def test_slices_of_an_axis_that_may_be_empty(save, agree):
     assert "onnx.graph" not in agree(path, *({"x": floats(n)} for n in (0, 1, 2, 5)))
 
 
+def test_constant_indices_into_an_open_axis(save, reference):
+    path = save("g (float[n, 2] x) => (float[] y) { y = Gather (x, picks) }", picks=ints(-1, 1))
+    main = irc.compile(irc.load(path), sizes="symbolic").main
+    for x in (floats(n, 2) for n in (2, 3, 4)):
+        assert np.array_equal(main(x), reference(path, x=x)[0])
+    assert main.compile_count == 1
+
+
 def test_a_size_can_be_a_result(save, agree, backend):
     path = save("""g (float[n, 3] x) => (int64[2] doubled, float[n, 3] y) {
       shape = Shape (x)

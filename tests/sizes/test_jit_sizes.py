@@ -38,6 +38,7 @@ PASS_SIZES_ON = {
     "square": lambda x: irc.nn.softmax(irc.tril(x @ x.T) + irc.eye(x.shape[0])),
     "moves": lambda x: irc.pad(irc.tile(irc.roll(x, 1, 0), (2, 1)), 1) + irc.sort(x, 0)[0, 0],
     "random": lambda x: x * irc.random.uniform(irc.random.key(1), x.shape),
+    "table": lambda x: irc.take(x, irc.asarray([1, -1]), axis=0) + irc.asarray(TABLE)[x.shape[0]],
     "size": lambda x: x.shape[0] * 2,
     "grad": irc.grad(lambda x: irc.mean(irc.tanh(x[1:] * x[:-1])) + irc.sum(x[:1] * x)),
     "vmap": lambda x: irc.vmap(irc.grad(lambda row: irc.sum(row * x) ** 2))(x),

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from irc.dialects import functions
 from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype
 from irc.dialects.graph.precision import widened
 from irc.dialects.graph.reduction import reduce
-from irc.dialects.graph.shape import size_value
+from irc.dialects.graph.shape import reshape, size_value
 from irc.dialects.graph.statistics import count_along
 from irc.frontend.onnx.ops.building import axes_in, axis_in, emit, part
 from irc.frontend.onnx.ops.elementwise import divide, power
@@ -19,6 +20,7 @@ from irc.ir.expr import Size
 from irc.ir.types import f64, i64
 
 Reducer = Callable[[Value, Sequence[int], bool], Value]
+Unary = Callable[[Value], Value]
 
 
 def _mean(x: Value, axes: Sequence[int], keepdims: bool) -> Value:
@@ -31,6 +33,25 @@ def norm(p: float, x: Value, axes: Sequence[int], keepdims: bool) -> Value:
     wide = widened(x) if x.element.is_float else astype(x, f64)
     total = reduce(power(wide if p == 2 else abs(wide), p), "add", axes, keepdims)
     return astype(power(total, 1 / p), x.element)
+
+
+def _sum_between(
+    before: Unary, after: Unary, x: Value, axes: Sequence[int], keepdims: bool
+) -> Value:
+    wide = widened(x) if x.element.is_float or after is _same else astype(x, f64)
+    return astype(after(reduce(before(wide), "add", axes, keepdims)), x.element)
+
+
+def _same(x: Value) -> Value:
+    return x
+
+
+def _log_sum_exp(x: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    wide = widened(x) if x.element.is_float else astype(x, f64)
+    largest = emit("graph.stop_gradient", reduce(wide, "maximum", axes, True))
+    shift = functions.where(functions.isfinite(largest), largest, 0)
+    total = _sum_between(functions.exp, functions.log, wide - shift, axes, keepdims)
+    return astype(total + reshape(shift, total.shape), x.element)
 
 
 def _by(combine: str, x: Value, axes: Sequence[int], keepdims: bool) -> Value:
@@ -56,6 +77,11 @@ _REDUCERS: dict[str, Reducer] = {
     "ReduceMin": partial(_by, "minimum"),
     "ReduceMean": _mean,
     "ReduceL2": partial(norm, 2),
+    # ONNX defines these as functions, but only from opset 18 on.
+    "ReduceL1": partial(_sum_between, abs, _same),
+    "ReduceSumSquare": partial(_sum_between, functions.square, _same),
+    "ReduceLogSum": partial(_sum_between, _same, functions.log),
+    "ReduceLogSumExp": _log_sum_exp,
 }
 for _op, _reducer in _REDUCERS.items():
     converts(_op)(partial(_reduction, _reducer))

@@ -15,6 +15,7 @@ from irc.dialects.graph.shape import Broadcast, Iota, broadcast_to
 from irc.interpreter import Interpreter
 from irc.ir import Error, Op, Value
 from irc.ir.attributes import DenseElements
+from irc.ir.expr import leaves
 from irc.ir.rewriter import Replacement
 from irc.ir.types import Array
 from irc.passes.graph.canonicalize.patterns import PATTERNS, before_broadcast, simplifies
@@ -51,6 +52,8 @@ def _fold(op: Op) -> Replacement:
             return None
         stored.append(array)
     if not all(value.shaped.is_static for value in (*op.operands, *op.results)):
+        return None
+    if isinstance(op, CheckRange) and leaves(op.low, op.high):
         return None
     most = _MOST_CREATED + sum(array.size for array in stored)
     if any(_count(x) > _MOST_READ for x in op.operands) or any(
