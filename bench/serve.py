@@ -68,8 +68,8 @@ def many_shapes(run, model):
             start = time.perf_counter()
             list(pool.map(answer, feeds))
             seconds.append(time.perf_counter() - start)
-    quarters = [max(part) for part in np.array_split(memory, 8)]
-    return {"seconds": seconds, "memory": quarters, "compiles": getattr(run, "compile_count", None)}
+    eighths = [max(part) for part in np.array_split(memory, 8)]
+    return {"seconds": seconds, "memory": eighths, "compiles": getattr(run, "compile_count", None)}
 
 
 def main(runtime, folder, model, shape, seconds, results_file):

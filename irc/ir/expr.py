@@ -10,9 +10,11 @@ import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from numbers import Integral
 from typing import Any, TypeAlias
+
+from irc.ir.caching import cached_property
 
 Size: TypeAlias = "int | Expr"
 Bounds: TypeAlias = tuple[float, float]

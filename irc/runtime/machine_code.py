@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import io
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -125,5 +126,6 @@ def _built_in_functions() -> set[object]:
 @cache
 def _version() -> list[object]:
     """Changes whenever the compiler does, in a checkout too."""
-    files = sorted(path for path in Path(__file__).parents[1].rglob("*.*") if path.suffix != ".pyc")
-    return [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
+    folders = os.walk(Path(__file__).parents[1])
+    files = (f"{at}/{x}" for at, _, names in folders for x in names if not x.endswith(".pyc"))
+    return [((status := os.stat(file)).st_size, status.st_mtime_ns) for file in sorted(files)]

@@ -11,11 +11,11 @@ from irc.dialects import functions, kernel, loop
 from irc.ir import Region, Value, builder
 from irc.ir.expr import Size, bounds, minimum, stride
 from irc.ir.ranges import constant_factor
-from irc.passes.kernel.analysis import Dependence, size_of
+from irc.passes.kernel.analysis import Dependence, independent_axes, size_of
 from irc.passes.kernel.workload import can_pack
 from irc.passes.loop.building import Storage, for_range, if_positive, index_value, when
 from irc.passes.loop.panel import Panel
-from irc.passes.loop.register_tile import RegisterTile, units
+from irc.passes.loop.register_tile import RegisterTile, Unit, units
 from irc.passes.loop.tile_body import build_kernel
 
 
@@ -45,6 +45,15 @@ def _remnants(size: Size, width: int, lanes: int) -> list[tuple[Size, Size, Size
     return [*tiles, (size % lanes, vectors * lanes, size % lanes)]
 
 
+def _may_repeat(op: kernel.Generic, axis: Value) -> bool:
+    """Whether a last, short vector can reach back over points that are done, and so need no mask."""
+    reads_own = any(load.tensor in op.destinations for load in op.loads)
+    is_linear = all(stride(load.address, axis) is not None for load in op.loads)
+    is_pure = not reads_own and not any(store.combines for store in op.stores)
+    is_apart = independent_axes(op) == op.axes
+    return bounds(size_of(axis))[0] >= op.lanes and is_linear and is_pure and is_apart
+
+
 def build_loops(
     op: kernel.Generic, storage: Mapping[Value, Storage], rows: RowRange | None
 ) -> None:
@@ -70,7 +79,10 @@ def build_loops(
         whole, remnants = size_of(axis) // width, _remnants(size_of(axis), width, lanes[axis])
 
         def enter(start: Size, length: Size, filled: Sequence[Panel] = ()) -> None:
-            inner = tile.inner({axis: units(start, length, lanes[axis])})
+            *along, last = units(start, length, lanes[axis])
+            if last.count != lanes[axis] and not share and _may_repeat(op, axis):
+                last = Unit(start + length - lanes[axis], lanes[axis])
+            inner = tile.inner({axis: [*along, last]})
             inner.packed.update((panel.load, panel.copy) for panel in filled)
             nest(inner, axes[1:])
 
