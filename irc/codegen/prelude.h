@@ -85,6 +85,9 @@
 #define NARROW __builtin_convertvector
 #endif
 
+// The condition is narrowed first, since GCC remarks on an argument that is wider than a register.
+#define WHERE(V, condition, a, b) where_##V(__builtin_convertvector(condition, mask_##V), a, b)
+
 // N lanes of T, with BITS an integer as wide. `count` lanes, `stride` apart, touch memory.
 #define VECTOR(T, N, BITS) \
   typedef VECTOR_OF(T, N) T##x##N; \
@@ -107,9 +110,9 @@
     if (stride == 1 && __builtin_constant_p(count)) __builtin_memcpy(p, &v, count * sizeof(T)); \
     else EACH_LANE(N) if (lane < count) p[lane * stride] = v[lane]; \
   } \
-  INLINE T##x##N where_##T##x##N(i1x##N condition, T##x##N a, T##x##N b) { \
-    typedef VECTOR_OF(BITS, N) bits; \
-    const bits mask = __builtin_convertvector(condition, bits); \
+  typedef VECTOR_OF(BITS, N) mask_##T##x##N; \
+  INLINE T##x##N where_##T##x##N(mask_##T##x##N mask, T##x##N a, T##x##N b) { \
+    typedef mask_##T##x##N bits; \
     return (T##x##N)((mask & (bits)a) | (~mask & (bits)b)); \
   }
 
@@ -125,27 +128,27 @@
   NEON(V, T, fma, R(a), R(b), R(c))
 #endif
 
-#define CHOICE(NAME, V, T, N, BEATS, X86_NAME) \
+#define CHOICE(NAME, V, T, BEATS, X86_NAME) \
   INLINE V NAME##_##V(V a, V b) { \
     X86_512(V, T, 512, f32, __builtin_ia32_##X86_NAME##512_mask(R(a), R(b), R(a), -1, 4)) \
     X86_256(V, T, 256, f32, __builtin_ia32_##X86_NAME##256(R(a), R(b))) \
     X86_256(V, T, 128, f32, __builtin_ia32_##X86_NAME(R(a), R(b))) \
-    return where_##V(__builtin_convertvector(a BEATS b, i1x##N), a, b); \
+    return WHERE(V, a BEATS b, a, b); \
   }
 
 // NaN wins. The passes leave these only to a target that has them as instructions.
-#define EXTREMUM(NAME, V, T, N, BEATS, TEXT) \
+#define EXTREMUM(NAME, V, T, BEATS, TEXT) \
   INLINE V NAME##_##V(V a, V b) { \
     NEON_ASM(V, T, TEXT, a, b) \
-    return where_##V(__builtin_convertvector((a BEATS b) | (a != a), i1x##N), a, b); \
+    return WHERE(V, (a BEATS b) | (a != a), a, b); \
   }
 
 #define FLOAT_VECTOR(T, N, BITS) \
   VECTOR(T, N, BITS) \
-  CHOICE(larger, T##x##N, T, N, >, maxps) \
-  CHOICE(smaller, T##x##N, T, N, <, minps) \
-  EXTREMUM(maximum, T##x##N, T, N, >, FMAX) \
-  EXTREMUM(minimum, T##x##N, T, N, <, FMIN) \
+  CHOICE(larger, T##x##N, T, >, maxps) \
+  CHOICE(smaller, T##x##N, T, <, minps) \
+  EXTREMUM(maximum, T##x##N, T, >, FMAX) \
+  EXTREMUM(minimum, T##x##N, T, <, FMIN) \
   INLINE T##x##N fma_##T##x##N(T##x##N a, T##x##N b, T##x##N c) { \
     WHOLE_FMA(T##x##N, T) \
     EACH_LANE(N) c[lane] = fma_##T(a[lane], b[lane], c[lane]); \
@@ -162,6 +165,7 @@
 // In a register, true is 32 set bits. In memory it is the byte 1.
 #define MASK(N) \
   typedef VECTOR_OF(i32, N) i1x##N; \
+  typedef i1x##N mask_i1x##N; \
   INLINE i1x##N splat_i1x##N(i1 x) { return (i1x##N){0} - (x != 0); } \
   INLINE i1x##N load_part_i1x##N(const i1 *p, i64 stride, int count) { \
     i1x##N v = {0}; \

@@ -79,7 +79,7 @@ fma = ElementwiseFunction(
 where: ElementwiseFunction = ElementwiseFunction(
     "where", 3, ALL, np.where,
     (None, lambda g, r, c, x, y: where(c, g, 0), lambda g, r, c, x, y: where(c, 0, g)),
-    "where_{type}({0}, {1}, {2})",
+    "WHERE({type}, {0}, {1}, {2})",
 )  # fmt: skip
 square = _defined_as("square", NUMBERS, np.square, lambda x: x * x, lambda g, r, x: g * (x * 2))
 reciprocal = _defined_as(
