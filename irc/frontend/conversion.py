@@ -20,7 +20,7 @@ from irc.frontend.scope import SCOPE
 from irc.frontend.trace import Tracer
 from irc.frontend.traced_size import TracedSize, as_size
 from irc.ir import Error
-from irc.ir.conditions import assume
+from irc.ir.conditions import assume, not_collecting
 from irc.ir.expr import Expr
 from irc.ir.types import (
     SCALAR_TYPES,
@@ -187,7 +187,9 @@ def fitted(value: ArrayLike, declared: TensorType, what: str) -> Array:
         value = as_array(value, element if isinstance(value, list) and element.is_float else None)
     is_float = element_of(value).is_float
     given = TensorType((), element_of(value)) if is_number(value) else value.type
-    if (is_float and not element.is_float) or not compatible(given.with_element(element), declared):
+    with not_collecting():  # The two name their sizes differently.
+        is_fitting = compatible(given.with_element(element), declared)
+    if (is_float and not element.is_float) or not is_fitting:
         fail(f"{what} is {declared}, but is given {given}")
     return number_as(value, element) if is_number(value) else _checked_conversion(value, element)
 

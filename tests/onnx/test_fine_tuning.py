@@ -84,3 +84,10 @@ def test_the_entry_of_any_module():
     settings = {"loss": "squared-error", "learning_rate": 0.2, "backend": "interpreter"}
     model = irc.train(module, ([1, 2], [3, 6]), entry="line", steps=30, **settings)
     assert model.line([1]) == pytest.approx(3, 1e-3)
+
+
+def test_a_label_for_each_row_does_not_suit_scores_for_each_token(save):
+    path = save("g (float[n, t, 4] x) => (float[n, t, 4] y) { y = Relu (x) }")
+    data = np.ones((6, 5, 4), np.float32), np.zeros(6, np.int64)
+    with pytest.raises(irc.Error, match=r"needs labels of shape \[6, 5\]"):
+        irc.train(irc.load(path, head=2), data, loss="cross-entropy", backend="interpreter")

@@ -126,6 +126,20 @@ def test_a_second_gradient_around_a_symbolic_function():
     assert_as_eager(curvature(jitted.__wrapped__), curvature(jitted), [4, 7])
 
 
+def test_a_module_with_names_of_its_own_stays_symbolic_under_jit():
+    module = irc.parse("""
+    func.func @main(%x: tensor<?x?xf32, "rows, n0">) {
+      %flat = graph.reshape %x {shape = [#irc.size<rows * n0>]}
+      %at = graph.iota {shape = [#irc.size<rows * n0>], dtype = f32}
+      %y = graph.multiply %flat, %at
+      return %y
+    }""")
+    main = irc.compile(module, "interpreter").main
+    jitted = irc.jit(lambda x: main(x), sizes={"x": 0})
+    assert_as_eager(main, jitted, [5, 2, 7])
+    assert jitted.compile_count == 1
+
+
 def test_code_for_long_sums_leaves_short_ones_to_one_more_compile():
     jitted = irc.jit(irc.mean, sizes="symbolic")
     assert_as_eager(irc.mean, jitted, [50_021, *range(1, 30), 40_000, 900])

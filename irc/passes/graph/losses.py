@@ -28,7 +28,9 @@ def add_loss(module: Module, name: str, model: Function) -> Function:
     module.add(loss)
     with builder.at_end(loss.body, model.location):
         output = _predicted(loss, model)
-        rows = output.shaped.with_shape((DYNAMIC, *output.shape[1:]))
+        # Without names, a target of the wrong shape is refused by the loss, which says so.
+        row = [size if isinstance(size, int) else DYNAMIC for size in output.shape[1:]]
+        rows = output.shaped.with_shape((DYNAMIC, *row))
         if name == "squared-error":
             each = SquaredError.emit(output, loss.add_parameter(rows, "target"))
         else:
