@@ -46,7 +46,7 @@ def _remnants(size: Size, width: int, lanes: int) -> list[tuple[Size, Size, Size
 
 
 def _may_repeat(op: kernel.Generic, axis: Value) -> bool:
-    """Whether a last, short vector can reach back over points that are done, and so need no mask."""
+    """Whether a last, short vector can reach back over finished points, and so need no mask."""
     reads_own = any(load.tensor in op.destinations for load in op.loads)
     is_linear = all(stride(load.address, axis) is not None for load in op.loads)
     is_pure = not reads_own and not any(store.combines for store in op.stores)

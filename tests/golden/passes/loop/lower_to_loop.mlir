@@ -12,14 +12,14 @@ func.func @plain(%x: tensor<8xf32>) {
 }
 
 // Each op is built once for each row, each vector or each pair, as it depends on them. The last
-// vector has only three columns.
+// vector reaches back by one column.
 // CHECK-LABEL: func.func @tiled
 // CHECK:         loop.for %k = 0 to 5 carry(
 // CHECK-NEXT:      loop.load %{{.*}}[%k] : f32
 // CHECK-NEXT:      loop.load %{{.*}}[7 * %k] : vector<4xf32>
 // CHECK-NEXT:      loop.broadcast
 // CHECK-NEXT:      loop.fma
-// CHECK-NEXT:      loop.load %{{.*}}[7 * %k + 4] {count = 3} : vector<4xf32>
+// CHECK-NEXT:      loop.load %{{.*}}[7 * %k + 3] : vector<4xf32>
 // CHECK-NEXT:      loop.fma
 // CHECK-NEXT:      loop.load %{{.*}}[%k + 5] : f32
 // CHECK-NEXT:      loop.broadcast
