@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from irc.dialects.func import Function
@@ -95,6 +95,10 @@ class _CompiledVariable(Variable):
         self.type = declaration.tensor_type
         self._describe(declaration.sym_name, declaration.trainable)
         self._location, self._key, self._store = declaration.location, declaration.sym_name, store
+
+    @property
+    def _home(self) -> Hashable:
+        return id(self._store), self._key
 
     @property
     def _array(self) -> Array | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Hashable
 from dataclasses import replace
 from itertools import count
 from typing import Any, NoReturn
@@ -113,6 +114,11 @@ class Variable(Tensor):
     def _check_exists(self) -> None:
         if self._is_destroyed:
             fail(f"the variable '{self.name}' has been destroyed")
+
+    @property
+    def _home(self) -> Hashable:
+        """What is equal for objects that stand for the same value."""
+        return id(self)
 
     def _current(self, is_needed: bool = True) -> Array:
         """The stored array, or a stand-in for a call that only assigns."""

@@ -128,8 +128,11 @@ def test_a_second_gradient_around_a_symbolic_function():
 
 def test_a_module_with_names_of_its_own_stays_symbolic_under_jit():
     module = irc.parse("""
+    graph.variable @w {init = 2.0} : tensor<f32>
     func.func @main(%x: tensor<?x?xf32, "rows, n0">) {
-      %flat = graph.reshape %x {shape = [#irc.size<rows * n0>]}
+      %w = graph.read @w
+      %scaled = graph.multiply %x, %w
+      %flat = graph.reshape %scaled {shape = [#irc.size<rows * n0>]}
       %at = graph.iota {shape = [#irc.size<rows * n0>], dtype = f32}
       %y = graph.multiply %flat, %at
       return %y

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from irc.dialects.func import ASSUMED, TYPICAL
@@ -88,5 +88,5 @@ class JitSource:
             raise Error("the function computes something else when its sizes are symbolic")
 
 
-def _variables(variant: Variant) -> list[int]:
-    return [id(each) for each in (*(variable for variable, _ in variant.reads), *variant.writes)]
+def _variables(variant: Variant) -> list[Hashable]:
+    return [each._home for each in (*(variable for variable, _ in variant.reads), *variant.writes)]
