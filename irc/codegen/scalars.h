@@ -30,12 +30,13 @@ INLINE int fails(irc_call *call, int check, i64 value, i64 low, i64 high) {
   return 1;
 }
 
-#if defined __FP_FAST_FMAF || defined __FMA__ || defined __ARM_FEATURE_FMA
+// Without the instruction, libm is too slow for sums of products, which do not need it.
+#if defined EXACT_FMA || defined __FP_FAST_FMAF || defined __FMA__ || defined __ARM_FEATURE_FMA
 #define fma_f32 LIBM(fmaf)
 #else
 #define fma_f32(a, b, c) ((a) * (b) + (c))
 #endif
-#if defined __FP_FAST_FMA || defined __FMA__ || defined __aarch64__
+#if defined EXACT_FMA || defined __FP_FAST_FMA || defined __FMA__ || defined __aarch64__
 #define fma_f64 LIBM(fma)
 #else
 #define fma_f64(a, b, c) ((a) * (b) + (c))

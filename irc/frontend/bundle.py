@@ -67,8 +67,15 @@ def compile_bundle(sources: Sequence[Source], options: Options, manager: PassMan
             break
         frozen -= enlarged
     entries = [draft.finish() for draft in drafts]
+    has_fma = any(op.name.endswith(".fma") for each in drafts for op in each.module.walk())
     bundle = Bundle(
-        options.name, options.target, options.threads, entries, values, options.learning_rate
+        options.name,
+        options.target,
+        options.threads,
+        entries,
+        values,
+        options.learning_rate,
+        has_fma,
     )
     if bundle.workspace_bytes > _MOST_BYTES:
         raise Error(f"the workspace would need {bundle.workspace_bytes:,} bytes; lower --max")

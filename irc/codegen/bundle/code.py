@@ -84,6 +84,7 @@ class Code:
         source, target = self.emitter.source, self.bundle.target
         before = ["#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"]
         before = [*before * bool(self.pool), header, _PREAMBLE]
+        before += ["#define EXACT_FMA\n"] * self.bundle.needs_exact_fma
         if not self.is_iso:
             before += [_FOR_GCC_AND_CLANG, _for_its_cpu(target)]
         runner = _BEFORE_POOL if self.pool else header_text("serial.h")

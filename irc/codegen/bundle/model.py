@@ -115,6 +115,8 @@ class Bundle:
     values: Mapping[str, Array]
     """Of the variables: for good, or to start the state from."""
     learning_rate: float | None = None
+    needs_exact_fma: bool = False
+    """Whether the source itself asks for an `fma`."""
 
     @cached_property
     def workspace_bytes(self) -> int:
