@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow lint bench bench-models
 
 demo: .venv/.has-product
 	$(BIN)/irc train samples/xor.mlir -o xor.safetensors
@@ -25,6 +25,17 @@ lint: .venv/.has-tools
 # The peers get an environment of their own. For example: make bench RACE="--rows mlp --peers XLA"
 bench: .venv-bench/.has-peers
 	.venv-bench/bin/python bench/race.py $(RACE)
+
+# For example: make bench-models RACE=--int8
+bench-models: .venv-bench/models/.complete
+	.venv-bench/bin/python bench/imported.py .venv-bench/models $(RACE)
+
+# timm would bring torchvision, and with it another build of PyTorch.
+.venv-bench/models/.complete: bench/models.py | .venv-bench/.has-peers
+	.venv-bench/bin/pip install --quiet --disable-pip-version-check transformers pillow onnxscript
+	.venv-bench/bin/pip install --quiet --disable-pip-version-check --no-deps timm
+	.venv-bench/bin/python bench/models.py .venv-bench/models
+	@touch $@
 
 .venv-bench/.has-peers: pyproject.toml bench/requirements.txt
 	$(PYTHON) -m venv .venv-bench
