@@ -70,9 +70,13 @@ def _floors(indices: list[Leaf]) -> Floors:
     floors: dict[Size, int] = {}
     for leaf in indices:
         first, room = _ends(leaf)
-        if isinstance(room, Expr) and first == 0 and list(room.terms.values()) == [1]:
-            part = room - room.constant
-            floors[part] = max(floors.get(part, 0), -room.constant)
+        if isinstance(room, Expr) and first == 0 and len(room.terms) == 1:
+            ((atom, scale),) = room.terms.items()
+            parts, least = factors(atom), -(room.constant // scale)
+            if scale > 0 and len(parts) == 1:
+                floors[parts[0]] = max(floors.get(parts[0], least), least)
+            elif scale > 0 and least > 0 and all(bounds(each)[0] >= 0 for each in parts):
+                floors |= {each: max(floors.get(each, 1), 1) for each in parts}
     return floors
 
 

@@ -219,3 +219,13 @@ def test_sizes_names_starred_arguments_and_refuses_axes_that_they_lack():
     assert total.compile_count == 1
     with pytest.raises(irc.Error, match=r"the axes \[2\] of 'x', which has 1"):
         irc.jit(lambda x: x + 1, sizes={"x": 2})(irc.ones(3))
+
+
+def test_a_strided_window_and_its_gradient_take_any_image():
+    function = irc.value_and_grad(lambda x: irc.sum(irc.sin(irc.nn.max_pool2d(x, 2))))
+    jitted = irc.jit(function, sizes={"x": [0, 1, 2]})
+    for shape in [(4, 20, 24, 9), (3, 21, 18, 9), (5, 16, 31, 9)]:
+        x = np.random.default_rng(0).standard_normal(shape, np.float32)
+        for ours, theirs in zip(jitted(x), function(x), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
+    assert jitted.compile_count == 1
