@@ -10,7 +10,7 @@ from typing import Any
 from irc.dialects import functions, kernel, loop
 from irc.dialects.combining import Combining
 from irc.dialects.constant import constant, constant_like
-from irc.dialects.elementwise import OnTensors, astype, function_of_result
+from irc.dialects.elementwise import OnTensors, astype
 from irc.dialects.func import Function
 from irc.dialects.graph import contraction, control, indexing, reduction, shape
 from irc.ir import Error, Module, Op, Pass, Region, Value, builder
@@ -18,7 +18,7 @@ from irc.ir.expr import Size, maximum, minimum, product
 from irc.ir.rewriter import Patterns, Replacement, erase_dead
 from irc.ir.types import DYNAMIC, ScalarType, f32, f64, i32, i64, ui64
 from irc.passes.graph.lower_to_graph import LowerToGraph
-from irc.passes.graph.signs import is_never_positive
+from irc.passes.graph.signs import spell_out_signs
 from irc.passes.graph.typical import stays_within, typical_count
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import is_free, is_permutation
@@ -54,6 +54,7 @@ class LowerToKernel(Pass, name="lower-to-kernel"):
     def run(self, module: Module) -> None:
         for function in module.all(Function):
             if not function.works_on_buffers:
+                spell_out_signs(function)
                 _lower_region(function.body)
                 erase_dead(function.body)
 
@@ -134,9 +135,6 @@ def _identity(op: Op) -> Replacement:
 
 @lowers(OnTensors)
 def _elementwise(op: OnTensors) -> Replacement:
-    if function_of_result(op.result) is functions.exp and is_never_positive(op.operands[0]):
-        # In this form, the passes that see only scalars can tell too.
-        return _tabulate(op, lambda point: functions.exp(-abs(_at(op.operands[0], point))))
     return _tabulate(op, lambda point: op.rebuild(*(_at(x, point) for x in op.operands)))
 
 

@@ -18,6 +18,7 @@ from irc.passes.kernel.analysis import (
     accessed_tensors,
     extent,
     extents,
+    footprint,
     independent_axes,
     keeps_order,
     op_cost,
@@ -31,7 +32,8 @@ from irc.target import Target
 
 TRANSPOSING = 3
 """Instructions for each vector of a square that is transposed in registers."""
-_CONFLICT = 2.5
+_CONFLICT, _FAR = 2.5, 1.4
+"""What loading a scalar costs if its rows evict each other, or if no cache near holds them."""
 
 
 def accumulating_function(op: kernel.Reduce) -> ElementwiseFunction | None:
@@ -120,7 +122,8 @@ class Vectorized:
 
     def _access_cost(self, access: kernel.Access, axis: Value | None, lanes: int) -> float:
         if axis is None or axis not in self.dependence.of_size(access.address):
-            return _CONFLICT if self._evicts_itself(access) else 1
+            is_far = footprint(access, self.dependence[access]) > 4 * self.target.l2_bytes
+            return _CONFLICT if self._evicts_itself(access) else _FAR if is_far and axis else 1
         step, used = lane_step(access, axis, self.dependence), min(lanes, extent(axis))
         return 1 if step == 1 else used * (1.5 if step else 3)
 

@@ -60,3 +60,23 @@ func.func @scan(%start: tensor<f32>, %xs: tensor<5xf32>) {
   })
   return %last
 }
+
+// What is less its own maximum is never positive, which a later pass can tell from this form.
+// CHECK-LABEL: func.func @softmax
+// CHECK:         loop.abs
+// CHECK:         loop.negative
+// CHECK:         loop.exp
+func.func @softmax(%x: tensor<4x8xf32>) {
+  %y = nn.softmax %x
+  return %y
+}
+
+// Here each row meets the maxima of the columns.
+// CHECK-LABEL: func.func @other_maximum
+// CHECK-NOT:     loop.abs
+func.func @other_maximum(%x: tensor<4x4xf32>) {
+  %largest = graph.reduce %x {axes = [1], combine = "maximum"}
+  %shifted = graph.subtract %x, %largest
+  %y = graph.exp %shifted
+  return %y
+}
