@@ -18,6 +18,7 @@ COMMANDS = {
     "emit-c": "print the C that a function compiles to",
     "quantize": "convert a function to int8",
     "build": "write functions as stand-alone C",
+    "explore": "write a page that shows what each pass did",
 }
 
 
