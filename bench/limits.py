@@ -13,6 +13,10 @@ STREAM_BYTES = 2 << 20
 """About what the rows that wait for memory move, so that it comes from the same cache."""
 
 
+def best_microseconds(step):
+    return min(microseconds(step, 0.4) for _ in range(5))
+
+
 def gigaflops():
     lanes = host_target().vector_bits // 32
     vector, chains = f"vector<{lanes}xf32>", range(CHAINS)
@@ -35,12 +39,12 @@ def gigaflops():
     }}""")
     )
     x = np.ones(256, np.float32)
-    return 2 * lanes * CHAINS * TRIPS * TASKS / microseconds(lambda: peak.main(x), 1) / 1e3
+    return 2 * lanes * CHAINS * TRIPS * TASKS / best_microseconds(lambda: peak.main(x)) / 1e3
 
 
 def gigabytes():
     negate, x = irc.jit(irc.negative), irc.ones(STREAM_BYTES // 4)
-    return 2 * STREAM_BYTES / microseconds(lambda: negate(x), 1) / 1e3
+    return 2 * STREAM_BYTES / best_microseconds(lambda: negate(x)) / 1e3
 
 
 if __name__ == "__main__":
