@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Flag, auto
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
+import irc.ir
 from irc.ir import builder
 from irc.ir.attributes import IndexMap
+from irc.ir.caching import cached_property
 from irc.ir.declaration import Attribute, Body, Field, Operand, OperandField
 from irc.ir.diagnostics import UNKNOWN, Location, VerificationError
 from irc.ir.expr import UNBOUNDED, Bounds, Ends, Expr, Size, bounds, substitute, variable
@@ -15,11 +18,15 @@ from irc.ir.operators import Arithmetic
 from irc.ir.types import ScalarType, Shape, ShapedType, Type
 
 if TYPE_CHECKING:
+    import irc.ir.verifier
     from irc.ir.printer import Printer
     from irc.ir.syntax import OpSyntax
 
 OPS: dict[str, type[Op]] = {}
 """Every op class by name. Defining a class with a name registers it."""
+
+_MANY_OPERANDS = 16
+_Edits = tuple[list["Value"], dict["Value", dict[int, None]]]
 
 
 class Effect(Flag):
@@ -33,7 +40,7 @@ class Effect(Flag):
 class Value(Arithmetic):
     """A result of an op or an argument of a region."""
 
-    __slots__ = ("name", "owner", "type", "uses")
+    __slots__ = ("_position", "name", "owner", "type", "uses")
 
     def __init__(self, type_: Type, owner: Op | Region, name: str | None = None) -> None:
         self.type = type_
@@ -41,6 +48,7 @@ class Value(Arithmetic):
         self.name = name
         self.uses: dict[Op, None] = {}
         """The ops that have this value as an operand, as an ordered set."""
+        self._position = 0
 
     @property
     def op(self) -> Op | None:
@@ -51,6 +59,15 @@ class Value(Arithmetic):
     def region(self) -> Region:
         """The region in which the value is defined."""
         return self.owner if isinstance(self.owner, Region) else self.owner.region
+
+    @property
+    def position(self) -> int:
+        """Its place among its owner's results or arguments."""
+        values = self.owner.results if isinstance(self.owner, Op) else self.owner.arguments
+        if self._position >= len(values) or values[self._position] is not self:
+            for position, value in enumerate(values):
+                value._position = position
+        return self._position
 
     @property
     def shaped(self) -> ShapedType:
@@ -89,7 +106,7 @@ class Value(Arithmetic):
 
     def replace_uses(self, new: Value) -> None:
         for user in list(self.uses):
-            user.set_operands(new if operand is self else operand for operand in user.operands)
+            user.replace_operand(self, new)
 
     def __repr__(self) -> str:
         return f"%{self.name or hex(id(self))}"
@@ -98,13 +115,15 @@ class Value(Arithmetic):
 class Region:
     """Arguments and a list of ops, which may use any value defined before or around them."""
 
-    __slots__ = ("arguments", "first", "last", "op")
+    __slots__ = ("arguments", "first", "last", "op", "symbols")
 
     def __init__(self, types: Iterable[Type] = ()) -> None:
         self.arguments = [Value(type_, self) for type_ in types]
         self.first: Op | None = None
         self.last: Op | None = None
         self.op: Op | None = None
+        self.symbols: dict[Any, Op] | None = None
+        """A module's ops by name, once it has looked one up. Some may have left since."""
 
     def add_argument(self, type_: Type, name: str | None = None) -> Value:
         self.arguments.append(Value(type_, self, name))
@@ -120,16 +139,29 @@ class Region:
 
     def walk(self) -> Iterator[Op]:
         """Every op at any depth, each before those inside it, skipping ops erased meanwhile."""
-        for op in self:
-            if op.parent is not None:
-                yield op
-                if op.parent is not None:
-                    for region in op.regions:
-                        yield from region.walk()
+        waiting: list[Op] = []
+        regions = [self]
+        while True:
+            for region in regions[::-1]:
+                op = region.last
+                while op is not None:
+                    waiting.append(op)
+                    op = op.previous
+            regions = []
+            while not regions:
+                if not waiting:
+                    return
+                if (op := waiting.pop()).parent is not None:
+                    yield op
+                    if op.parent is not None:
+                        regions = op.regions
 
     def insert(self, op: Op, before: Op | None = None) -> None:
         """Puts `op` in front of `before`, or at the end, moving it from wherever it was."""
-        op.detach()
+        if op.parent is not None:
+            op.detach()
+        if self.symbols is not None:
+            self.symbols[op.attributes.get("sym_name")] = op
         op.parent, op.next = self, before
         op.previous = before.previous if before else self.last
         if op.previous:
@@ -188,6 +220,8 @@ class Op:
 
     _indices: tuple[IndexMap, tuple[Value, ...], tuple[Size, ...]] | None = None
     """`indices`, and what it was worked out from."""
+    _edits: _Edits | None = None
+    """Once a single operand has been changed: them all, and the positions of each."""
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         members = {key: item for base in cls.__mro__[::-1] for key, item in vars(base).items()}
@@ -240,7 +274,8 @@ class Op:
         effect = self.effect
         for region in self.regions:
             for op in region:
-                effect |= op.effects()
+                if (inner := op.effects()) is not Effect.NONE:  # Uniting flags is slow.
+                    effect |= inner
         return effect
 
     def ends_of(self, value: Value) -> Ends:
@@ -309,9 +344,7 @@ class Op:
         raise NotImplementedError
 
     def checked_types(self) -> list[Type]:
-        from irc.ir.verifier import infer_checked
-
-        return infer_checked(self)
+        return irc.ir.verifier.infer_checked(self)
 
     def fail(self, message: str) -> NoReturn:
         raise VerificationError(f"'{self.name}' {message}", self.location)
@@ -327,6 +360,12 @@ class Op:
         return copy
 
     # Reading.
+
+    @cached_property
+    def operands(self) -> tuple[Value, ...]:
+        """A plain attribute, which only `set_operand` leaves to be worked out here."""
+        assert self._edits
+        return tuple(self._edits[0])
 
     @property
     def result(self) -> Value:
@@ -379,12 +418,9 @@ class Op:
         """Every value from outside that this op, or an op inside it, uses."""
         if not self.regions:
             return list(dict.fromkeys(self.operands))
-        used: dict[Value, None] = {}
-        owners: set[Op | Region] = set()
-        for op in self.walk():
-            used.update(dict.fromkeys(op.operands))
-            owners.update((op, *op.regions))
-        return [value for value in used if value.owner not in owners]
+        ops = list(self.walk())
+        owners = {*ops, *[region for op in ops for region in op.regions]}
+        return list({x: None for op in ops for x in op.operands if x.owner not in owners})
 
     # Changing.
 
@@ -396,9 +432,32 @@ class Op:
         operands = tuple(operands)
         for old in self.operands:
             old.uses.pop(self, None)
-        self.operands = operands
+        self.operands, self._edits = operands, None
         for new in operands:
             new.uses[self] = None
+
+    def set_operand(self, position: int, new: Value) -> None:
+        """Changing each of thousands of operands in turn takes linear time."""
+        operands, positions = self._editable()
+        old, operands[position] = operands[position], new
+        del positions[old][position]
+        if not positions[old]:
+            del old.uses[self]
+        positions[new][position] = new.uses[self] = None
+        vars(self).pop("operands", None)
+
+    def replace_operand(self, old: Value, new: Value) -> None:
+        if self._edits is None and len(self.operands) < _MANY_OPERANDS:
+            return self.set_operands([new if x is old else x for x in self.operands])
+        for position in list(self._editable()[1][old]):
+            self.set_operand(position, new)
+
+    def _editable(self) -> _Edits:
+        if self._edits is None:
+            self._edits = list(self.operands), defaultdict(dict)
+            for position, operand in enumerate(self.operands):
+                self._edits[1][operand][position] = None
+        return self._edits
 
     def set_indices(self, *expressions: Size) -> None:
         declared = self.declared_operands

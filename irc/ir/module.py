@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from irc.ir.attributes import SymbolRef
+from irc.ir.caching import cached_property
 from irc.ir.core import Op, Region
 from irc.ir.declaration import SYMBOL_NAME, Body, optional
 from irc.ir.diagnostics import Error, VerificationError, suggestion
@@ -31,17 +32,26 @@ class Module(Op, name="builtin.module"):
     is_isolated = True
     grammar = '"module" [SYMBOL] ["attributes" dictionary] region'
 
-    _symbols: dict[str | None, Op] | None = None
+    @cached_property
+    def _last_suffixes(self) -> dict[str, int]:
+        return {}
 
     @staticmethod
     def empty() -> Module:
         return Module(regions=[Region()])
 
     def find(self, name: str) -> Op | None:
-        found = self._symbols.get(name) if self._symbols else None
-        if found is None or found.parent is not self.body or symbol_name(found) != name:
-            self._symbols = {symbol_name(op): op for op in reversed(list(self.body))}
-        return self._symbols.get(name) if self._symbols else None
+        body = self.body
+        if body.symbols is not None:
+            found = body.symbols.get(name)
+            if found and found.parent is body and symbol_name(found) == name:
+                return found
+        body.symbols = {symbol_name(op): op for op in reversed(list(body))}
+        return body.symbols.get(name)
+
+    def _holder(self, name: str) -> Op | None:
+        """`find`, which does not go through the module to be sure of a miss."""
+        return self.find(name) if self.body.symbols is None or name in self.body.symbols else None
 
     def all(self, kind: type[AnyOp]) -> list[AnyOp]:
         return [op for op in self.body if isinstance(op, kind)]
@@ -55,11 +65,15 @@ class Module(Op, name="builtin.module"):
         return found
 
     def unused_name(self, wanted: str) -> str:
-        name, suffix = wanted, 0
-        while self.find(name):
+        if not self._holder(wanted):
+            return wanted
+        suffix = self._last_suffixes.get(wanted, 1)
+        if not self._holder(f"{wanted}_{suffix}"):
+            suffix = 1
+        while self._holder(f"{wanted}_{suffix}"):
             suffix += 1
-            name = f"{wanted}_{suffix}"
-        return name
+        self._last_suffixes[wanted] = suffix
+        return f"{wanted}_{suffix}"
 
     def add(self, op: Op) -> None:
         """Adds a function, a variable, or a copy of all that another module holds."""
@@ -70,7 +84,7 @@ class Module(Op, name="builtin.module"):
 
     def _check_unused(self, op: Op) -> None:
         name = symbol_name(op)
-        if name is not None and self.find(name):
+        if name is not None and self._holder(name):
             raise Error(f"the module already has a symbol @{name}", op.location)
 
     def _merge(self, other: Module) -> None:
@@ -85,7 +99,7 @@ class Module(Op, name="builtin.module"):
         added: list[Op] = []
         for op in sorted(ops, key=lambda op: op not in public):
             name = symbol_name(op) or ""
-            known = self.find(name)
+            known = self._holder(name)
             # Copies of one declaration share the very `Location` object.
             if not (known and known.location and known.location is op.location):
                 names[name] = op.attributes["sym_name"] = self.unused_name(name)

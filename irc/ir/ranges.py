@@ -37,6 +37,10 @@ def moving_parts(size: Size) -> tuple[dict[Size, Size], Size]:
         return {}, size
     steps: dict[Size, Size] = {}
     for atom, scale in size.terms.items():
+        if not isinstance(atom, (Apply, str)):  # The common case, three times as fast.
+            moving: Size = variable(atom)
+            steps[moving] = steps.get(moving, 0) + scale
+            continue
         moving = product(each for each in factors(atom) if not is_fixed(each))
         steps[moving] = steps.get(moving, 0) + product(filter(is_fixed, factors(atom))) * scale
     return steps, steps.pop(1, 0) + size.constant

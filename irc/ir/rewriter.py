@@ -16,6 +16,8 @@ replace the op's results. To report a change made in place, it returns the op's 
 
 AnyPattern = TypeVar("AnyPattern", bound=Pattern)
 
+_LASTING = Effect.WRITE | Effect.FAIL
+
 
 class Patterns:
     """A set of patterns, each for some op classes and their subclasses."""
@@ -36,12 +38,10 @@ class Patterns:
 
 
 def is_dead(op: Op) -> bool:
-    return (
-        bool(op.results or op.regions)
-        and not op.is_isolated
-        and not any(result.uses for result in op.results)
-        and not op.effects() & (Effect.WRITE | Effect.FAIL)
-    )
+    for result in op.results:
+        if result.uses:
+            return False
+    return bool(op.results or op.regions) and not (op.is_isolated or op.effects() & _LASTING)
 
 
 def erase_dead(region: Region) -> None:

@@ -21,9 +21,8 @@ from irc.passes.graph.dce import Dce
 from irc.passes.graph.regions import (
     dependencies,
     invariant_ops,
-    set_next_carry,
     set_yielded,
-    stack_of,
+    stacks_of,
 )
 from irc.passes.graph.typical import typical
 from irc.passes.graph.vmap import build_batched
@@ -134,16 +133,18 @@ def _over_all_steps(scan: Scan, op: Op | None, is_summed: bool) -> Value | None:
     left, right = (
         step * (x in varying) + own for x, own in zip(op.operands, op.letters, strict=False)
     )
-    stacks = [stack_of(scan, x) if x in varying else x for x in op.operands]
+    stacks = dict(zip(varying, stacks_of(scan, varying), strict=True))
+    operands = [stacks.get(x, x) for x in op.operands]
     with builder.located(op.location):
-        return contract(f"{left},{right}->{step * (not is_summed)}{op.letters[2]}", *stacks)
+        return contract(f"{left},{right}->{step * (not is_summed)}{op.letters[2]}", *operands)
 
 
 def _sum_of_stack(scan: Scan, op: Op | None) -> Value | None:
     """The sum of something that is stacked anyway, such as a bias's gradient."""
     if not isinstance(op, Reduce) or op.combine != "add" or not _is_stacked(scan, op.xs[0]):
         return None
-    total = reduce(stack_of(scan, op.xs[0]), "add", [0, *(axis + 1 for axis in op.reduced_axes)])
+    (stack,) = stacks_of(scan, op.xs[:1])
+    total = reduce(stack, "add", [0, *(axis + 1 for axis in op.reduced_axes)])
     return reshape(total, op.result.shape)
 
 
@@ -158,7 +159,7 @@ def _sink_outputs(scan: Scan) -> None:
             for carry in range(scan.carry_count):
                 if total := sink(scan, _summand(scan, carry)):
                     scan.results[carry].replace_uses(scan.operands[carry] + total)
-                    set_next_carry(scan, carry, scan.body.arguments[carry])
+                    scan.body.yielded[carry].replace_uses(scan.body.arguments[carry])
 
 
 def _is_trifle(value: Value) -> bool:
@@ -171,13 +172,14 @@ def _recompute_rows(scan: Scan) -> None:
     rows_by_source: dict[Scan, dict[Value, Value]] = {}
     for stack, row in zip(scan.sequences, scan.body.arguments[scan.carry_count :], strict=True):
         if isinstance(source := stack.op, Scan):
-            position = source.results.index(stack)
+            position = stack.position
             if position >= source.carry_count and row.uses:
                 rows_by_source.setdefault(source, {})[source.body.yielded[position]] = row
     for rows in rows_by_source.values():
+        staying = {x: row for x, row in rows.items() if not _is_trifle(x)}
         for value, row in rows.items():
             if ops := _recipe(value, rows, depth=2):
-                values = {x: each for x, each in rows.items() if not _is_trifle(x)}
+                values = dict(staying)
                 first = scan.body.first
                 for op in dict.fromkeys(ops):
                     scan.body.insert(op.clone(values), first)

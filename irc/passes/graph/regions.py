@@ -41,36 +41,35 @@ def before_yield(region: Region) -> builder.InsertionPoint:
     return builder.InsertionPoint(region, region.terminator, region.op.location)
 
 
-def add_carry(loop: Scan | While, initial: Value, name: str | None = None) -> int:
-    """Adds a carry that the body passes on unchanged, and gives its position."""
-    position = len(loop.carries)
-    loop.set_operands((*loop.operands[:position], initial, *loop.operands[position:]))
-    loop.results.insert(position, Value(initial.type, loop, name))
-    for region in loop.regions:
-        region.arguments.insert(position, Value(initial.type, region, name))
-    yielded = loop.body.yielded
-    set_yielded(
-        loop.body, (*yielded[:position], loop.body.arguments[position], *yielded[position:])
-    )
+def add_carries(loop: Scan | While, initial: Sequence[Value], names: Sequence[str]) -> slice:
+    """Adds carries that the body passes on unchanged, and gives their positions."""
+    at = len(loop.carries)
+    loop.set_operands((*loop.operands[:at], *initial, *loop.operands[at:]))
+    for owner, values in ((loop, loop.results), *((x, x.arguments) for x in loop.regions)):
+        values[at:at] = [Value(x.type, owner, name) for x, name in zip(initial, names, strict=True)]
+    added, yielded = slice(at, at + len(initial)), loop.body.yielded
+    set_yielded(loop.body, (*yielded[:at], *loop.body.arguments[added], *yielded[at:]))
     if isinstance(loop, Scan):
-        loop.carry_count = position + 1
-    return position
+        loop.carry_count = added.stop
+    return added
 
 
-def set_next_carry(loop: Scan | While, position: int, value: Value) -> None:
-    yielded = loop.body.yielded
-    set_yielded(loop.body, (*yielded[:position], value, *yielded[position + 1 :]))
+def set_next_carries(loop: Scan | While, positions: slice, values: Iterable[Value]) -> None:
+    yielded = list(loop.body.yielded)
+    yielded[positions] = values
+    set_yielded(loop.body, yielded)
 
 
-def stack_of(op: Scan, value: Value) -> Value:
-    """What `value` is at every step."""
+def stacks_of(op: Scan, values: Sequence[Value]) -> list[Value]:
+    """What each of the `values` is at every step."""
     body, count = op.body, op.carry_count
-    if value in body.arguments[count:]:
-        return op.operands[body.arguments.index(value)]
-    if value not in body.yielded[count:]:
-        set_yielded(body, (*body.yielded, value))
-        op.add_result(TensorType((op.step_count, *value.shape), value.element), value.name)
-    return op.results[body.yielded.index(value, count)]
+    stacks = dict(zip(body.yielded[count:][::-1], op.results[count:][::-1], strict=True))
+    stacks.update(zip(body.arguments[count:], op.sequences, strict=True))
+    missing = dict.fromkeys(value for value in values if value not in stacks)
+    set_yielded(body, (*body.yielded, *missing))
+    for x in missing:
+        stacks[x] = op.add_result(TensorType((op.step_count, *x.shape), x.element), x.name)
+    return [stacks[value] for value in values]
 
 
 def carry_condition(loop: While) -> None:
@@ -81,9 +80,9 @@ def carry_condition(loop: While) -> None:
         (following,) = build_region(loop.condition, loop.body.yielded)
     for op in loop.condition:
         op.erase()
-    position = add_carry(loop, first, "continues")
-    set_next_carry(loop, position, following)
-    set_yielded(loop.condition, [loop.condition.arguments[position]])
+    added = add_carries(loop, [first], ["continues"])
+    set_next_carries(loop, added, [following])
+    set_yielded(loop.condition, loop.condition.arguments[added])
 
 
 def dependencies(region: Region, roots: Iterable[Value]) -> set[Value]:
@@ -118,7 +117,7 @@ def invariant_ops(body: Region) -> list[Op]:
 
 def replace_uses_in(region: Region, old: Value, new: Value) -> None:
     for user in [user for user in old.uses if user.ancestor_in(region)]:
-        user.set_operands(new if operand is old else operand for operand in user.operands)
+        user.replace_operand(old, new)
 
 
 class _Marker(Op):

@@ -5,7 +5,7 @@ from irc.dialects.graph.shape import cast
 from irc.dialects.graph.variables import Access, Assign, Read, Variable
 from irc.ir import Op, Region, Value, builder
 from irc.ir.module import module_of
-from irc.passes.graph.regions import add_carry, carry_condition, set_next_carry, set_yielded
+from irc.passes.graph.regions import add_carries, carry_condition, set_next_carries, set_yielded
 
 State = dict[str, Value]
 """The value of each variable at one point of a program."""
@@ -39,22 +39,24 @@ def _thread(region: Region, state: State) -> None:
 
 
 def _thread_regions(op: Op, state: State) -> None:
-    names = [variable.sym_name for variable in variables_used(op, Assign)]
+    assigned = {each.variable for each in op.walk() if isinstance(each, Assign)}
+    names = sorted(map(str, assigned))
     if not names:
         for region in op.regions:
             _thread(region, state)
     elif isinstance(op, Cond):
+        before = {name: state[name] for name in names}
         for region in op.regions:
-            _thread(region, inner := dict(state))
-            set_yielded(region, (*region.yielded, *(inner[name] for name in names)))
+            _thread(region, state)
+            set_yielded(region, (*region.yielded, *(state[name] for name in names)))
+            state.update(before)
         state.update({name: op.add_result(state[name].type, name) for name in names})
     elif isinstance(op, Scan | While):
-        positions = {name: add_carry(op, state[name], name) for name in names}
+        added = add_carries(op, [state[name] for name in names], names)
         for region in op.regions:
-            inner = state | {name: region.arguments[at] for name, at in positions.items()}
-            _thread(region, inner)
-        for name, position in positions.items():
-            set_next_carry(op, position, inner[name])
-            state[name] = op.results[position]
+            state.update(zip(names, region.arguments[added], strict=True))
+            _thread(region, state)
+        set_next_carries(op, added, [state[name] for name in names])
+        state.update(zip(names, op.results[added], strict=True))
     else:
         op.fail(f"cannot hold an assignment to @{names[0]}")

@@ -33,7 +33,7 @@ from irc.passes.graph.regions import (
     invariant_ops,
     replace_uses_in,
     set_yielded,
-    stack_of,
+    stacks_of,
 )
 
 _FREE = (ConstantOp, Iota, SizeValue, Broadcast, Cast, Reshape, Reverse, Slice, Transpose, Windows)
@@ -82,21 +82,23 @@ def _cond(walk: ReverseWalk, op: Cond, given: Gradients, inputs: Sequence[Value]
     for forward, backward, gradients in zip(op.regions, backwards, found, strict=True):
         with builder.at_end(backward):
             set_yielded(backward, [gradients[at] or zeros_like(inputs[at]) for at in reached])
-        for residual in _residuals(forward, backward, lambda each: isinstance(each, _FREE)):
-            replace_uses_in(backward, residual, _branch_result(op, forward, residual))
+        residuals = _residuals(forward, backward, lambda each: isinstance(each, _FREE))
+        for residual, result in _branch_results(op, forward, residuals).items():
+            replace_uses_in(backward, residual, result)
     results = Cond.create(op.condition, regions=backwards).results
     return zip((inputs[position] for position in reached), results, strict=True)
 
 
-def _branch_result(op: Cond, branch: Region, value: Value) -> Value:
-    """A result that is `value` whenever `branch` is taken."""
-    if value not in branch.yielded:
-        for region in op.regions:
-            with before_yield(region):
-                own = value if region is branch else zeros_like(value)
-            set_yielded(region, (*region.yielded, own))
-        op.add_result(value.type, value.name)
-    return op.results[branch.yielded.index(value)]
+def _branch_results(op: Cond, branch: Region, values: list[Value]) -> dict[Value, Value]:
+    """For each value, a result that equals it whenever `branch` is taken."""
+    results = dict(zip(branch.yielded[::-1], op.results[::-1], strict=True))
+    missing = [value for value in values if value not in results]
+    for region in op.regions:
+        with before_yield(region):
+            own = missing if region is branch else list(map(zeros_like, missing))
+        set_yielded(region, (*region.yielded, *own))
+    results.update((value, op.add_result(value.type, value.name)) for value in missing)
+    return {value: results[value] for value in values}
 
 
 @step_across(Scan)
@@ -104,9 +106,10 @@ def _scan(walk: ReverseWalk, op: Scan, given: Gradients, inputs: Sequence[Value]
     """A scan the other way. It carries the carries' gradients and the sums of the captured
     values' gradients, and stacks those of the slices."""
     body, count, backward = op.body, op.carry_count, Region()
-    captured = [value for value in captured_values(body) if value in inputs]
-    carried = _differentiated_carries(walk, op, given, inputs, captured)
-    sliced = [at for at in range(count, len(op.operands)) if op.operands[at] in inputs]
+    varying = set(inputs)
+    captured = [value for value in captured_values(body) if value in varying]
+    carried = _differentiated_carries(walk, op, given, varying, captured)
+    sliced = [at for at in range(count, len(op.operands)) if op.operands[at] in varying]
     stacked = [at for at in range(count, len(given)) if given[at]]
     seeds = [(body.yielded[at], Value(body.yielded[at].type, backward)) for at in carried + stacked]
     sources = [body.arguments[at] for at in carried + sliced] + captured
@@ -123,8 +126,9 @@ def _scan(walk: ReverseWalk, op: Scan, given: Gradients, inputs: Sequence[Value]
     backward.arguments = arguments[: len(carried)] + totals + arguments[len(carried) :]
     operands = [*initial, *map(zeros_like, shared), *filter(None, given[count:])]
     invariant = set(invariant_ops(body))
-    for residual in _residuals(body, backward, lambda x: isinstance(x, _FREE) or x in invariant):
-        operands.append(stack_of(op, residual))
+    residuals = _residuals(body, backward, lambda x: isinstance(x, _FREE) or x in invariant)
+    operands += stacks_of(op, residuals)
+    for residual in residuals:
         replace_uses_in(backward, residual, backward.add_argument(residual.type, residual.name))
     results = Scan.create(
         *operands,
@@ -138,7 +142,7 @@ def _scan(walk: ReverseWalk, op: Scan, given: Gradients, inputs: Sequence[Value]
 
 
 def _differentiated_carries(
-    walk: ReverseWalk, op: Scan, given: Gradients, inputs: Sequence[Value], captured: list[Value]
+    walk: ReverseWalk, op: Scan, given: Gradients, inputs: set[Value], captured: list[Value]
 ) -> list[int]:
     """The carries that both vary with `inputs` and bear on a result that has a gradient."""
     body, carries = op.body, range(op.carry_count)

@@ -105,8 +105,9 @@ class ReverseWalk:
         with builder.after(op), recording() as equivalent:
             values = list(build())
         gradients = self.pull(equivalent, zip(values, given, strict=True), inputs)
+        own = set(equivalent)
         for value, result in zip(values, op.results, strict=True):
-            if value.op in equivalent and value.type == result.type:
+            if value.op in own and value.type == result.type:
                 value.replace_uses(result)
         _erase_unused(equivalent, set(gradients))
         return zip(inputs, gradients, strict=True)

@@ -33,7 +33,7 @@ def insert_pairs(
             integers = Quantize.emit(value, *parameters).named(value.name and f"{value.name}.q")
             rounded[value] = Dequantize.emit(integers, *parameters)
         for user in users[value]:
-            _redirect(user, value, rounded[value])
+            user.replace_operand(value, rounded[value])
     for layer, adding in layers:
         _quantize_layer(layer, adding, placement)
     for op, role in placement.converted.items():
@@ -41,7 +41,7 @@ def insert_pairs(
             others = tuple(axis for axis in range(op.x.rank) if axis not in op.indexed_axes)
             with builder.before(op):
                 scale = placement.settings.for_weights(elements(op.x), others)
-                _redirect(op, op.x, _stored(op.x, constant(scale, op.x.element), np.int8))
+                op.replace_operand(op.x, _stored(op.x, constant(scale, op.x.element), np.int8))
     return rounded
 
 
@@ -59,10 +59,6 @@ def _after(value: Value) -> builder.InsertionPoint:
         return builder.after(value.op)
     assert value.region.op is not None
     return builder.InsertionPoint(value.region, value.region.first, value.region.op.location)
-
-
-def _redirect(user: Op, old: Value, new: Value) -> None:
-    user.set_operands(new if x is old else x for x in user.operands)
 
 
 def _scale_of(value: Value) -> Value:
@@ -92,10 +88,10 @@ def _quantize_layer(layer: Layer, adding: Op | None, placement: Placement) -> No
             raise Error("no scale fits both this layer's bias and its input", product.location)
         scale = relabelled(constant(scales, weights.element), own, own)
         scale.name = weights.name and f"{weights.name}.scale"
-        _redirect(product, weights, _stored(weights, scale, np.int8))
+        product.replace_operand(weights, _stored(weights, scale, np.int8))
     if layer.bias and adding:
         with builder.before(adding):
             step = folded(input_scale * relabelled(scale, own, result))
             # With one scale for all channels, a huge bias can only be added as a float.
             if (np.abs(elements(layer.bias)) / 2**30 <= elements(step)).all():
-                _redirect(adding, layer.bias, _stored(layer.bias, step, np.int32))
+                adding.replace_operand(layer.bias, _stored(layer.bias, step, np.int32))
