@@ -1,13 +1,20 @@
 """The `irc` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command line, and gives its exit status."""
+    if argv is None:
+        # Most objects live as long as the process, so looking for garbage is mostly wasted.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         # Ctrl-C may come while NumPy is still being imported.
         from irc.cli.commands import run_command_line

@@ -114,7 +114,10 @@ class OnTensors(Elementwise):
     arguments = Operands(TensorType)
 
     def infer(self) -> Type:
-        element, shapes = self.result_element(), [each.shaped.sizes for each in self.operands]
+        element, first = self.result_element(), self.operands[0].shaped
+        shapes = [each.shaped.sizes for each in self.operands]
+        if shapes.count(first.sizes) == len(shapes):
+            return first if first.element is element else first.with_element(element)
         if None in shapes:
             return TensorType(None, element)
         shape = broadcast_shapes(*cast(list[Shape], shapes))
@@ -155,7 +158,7 @@ class FunctionOp(Elementwise):
 
     @classmethod
     def desugar(cls, syntax: OpSyntax) -> None:
-        if not all(isinstance(operand, Value) for operand in syntax.operands):
+        if set(map(type, syntax.operands)) - {Value}:
             syntax.operands = cls.with_constants(syntax.operands)
 
     def result_element(self) -> ScalarType:

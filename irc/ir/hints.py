@@ -2,7 +2,7 @@
 
 import re
 
-from lark import Lark, UnexpectedInput, UnexpectedToken
+from lark import Lark, Token
 
 from irc.ir.core import OPS
 from irc.ir.diagnostics import suggestion
@@ -34,14 +34,9 @@ _HABITS = (
 """Patterns for the line before and after a syntax error, and advice for when both match."""
 
 
-def describe_syntax_error(error: UnexpectedInput, text: str, lark: Lark) -> str:
-    if isinstance(error, UnexpectedToken):
-        expected = error.accepts or error.expected
-        found = f"'{error.token[:40]}'" if error.token else "end of file"
-    else:
-        expected, found = getattr(error, "allowed", set()), f"{getattr(error, 'char', '')!r}"
-    line, column = text.split("\n")[error.line - 1], error.column - 1
-    for before, after, advice in _HABITS if found != "end of file" else ():
+def describe_syntax_error(token: Token, line: str, expected: set[str], lark: Lark) -> str:
+    found, column = repr(token[:40]) if token else "end of file", (token.column or 1) - 1
+    for before, after, advice in _HABITS if token else ():
         if re.match(after, line[column:]) and re.search(f"{before}$", line[:column][-200:]):
             return f"unexpected {found}; {advice}"
     terminals = {each.name: each.pattern for each in lark.terminals}

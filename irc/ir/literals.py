@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ class Hexadecimal(int):
         return hex(self)
 
 
+@lru_cache(maxsize=1024)
 def quote(text: str) -> str:
     return '"' + re.sub(r'["\\\x00-\x1f\x7f]', lambda match: f"\\{ord(match[0]):02X}", text) + '"'
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import importlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, UnexpectedInput
+from lark import Lark, Token
 
 from irc.cache_folder import cache_folder
 from irc.ir import builder
@@ -18,7 +20,9 @@ from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef
 from irc.ir.core import OPS, Op, Region, UnregisteredOp, Value
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME
 from irc.ir.diagnostics import Error, Location, ParseError, plural, suggestion
-from irc.ir.hints import LIST_ADVICE, describe_syntax_error, op_suggestion
+from irc.ir.hints import LIST_ADVICE, op_suggestion
+from irc.ir.lexer import Lexer
+from irc.ir.limits import MAX_NESTING, check_depth
 from irc.ir.module import Module, module_of
 from irc.ir.syntax import (
     LAZY_DIALECTS,
@@ -28,11 +32,9 @@ from irc.ir.syntax import (
     defined_names,
     symbol_text,
 )
-from irc.ir.syntax_builder import SyntaxBuilder, special_rule
+from irc.ir.syntax_builder import Callbacks, special_rule
 from irc.ir.types import compatible
-from irc.ir.verifier import check_declared_types, check_fields, verify
-
-MAX_NESTING = 100
+from irc.ir.verifier import check_declared_types, check_fields, infer_checked, verify
 
 
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
@@ -42,24 +44,34 @@ def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -
         if prefix in text:
             importlib.import_module(module_name)
     reader = _Reader(file, text.split("\n"), allow_unregistered)
-    try:
-        items = _lark(_special_forms()).parse(text, start="file")
-    except UnexpectedInput as error:
-        message = describe_syntax_error(error, text, _lark(_special_forms()))
-        raise ParseError(message, reader.locate(error)) from None
-    except TokenError as error:
-        raise ParseError(error.message, reader.locate(error.token)) from None
-    module = reader.read(items)
-    verify(module)
+    with _collector_paused():
+        try:
+            items = _lexer(_special_forms()).parse(text, "file")
+        except TokenError as error:
+            raise ParseError(error.message, reader.locate(error.token)) from None
+        module = reader.read(items)
+        verify(module, reader.settled)
     return module
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would find no garbage, and spend a third of the time looking."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def parse_fragment(text: str, rule: str) -> Any:
     """Reads text that stands inside a token."""
     try:
-        return _lark(_special_forms()).parse(text, start=rule)
-    except UnexpectedInput:
-        raise Error(f"cannot read '{text}' as {rule}") from None
+        return _lexer(_special_forms()).parse(text, rule)
+    except TokenError as error:
+        raise Error(f"cannot read '{text[:60]}' as {rule}: {error.message}") from None
 
 
 def _special_forms() -> tuple[tuple[str, str], ...]:
@@ -69,7 +81,7 @@ def _special_forms() -> tuple[tuple[str, str], ...]:
 
 
 @cache
-def _lark(special_forms: tuple[tuple[str, str], ...]) -> Lark:
+def _lexer(special_forms: tuple[tuple[str, str], ...]) -> Lexer:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
     grammar += f"?special: {' | '.join(special_rule(name) for name, _ in special_forms)}\n"
     for name, form in special_forms:
@@ -82,18 +94,13 @@ def _lark(special_forms: tuple[tuple[str, str], ...]) -> Lark:
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     tables = folder / f"parser-{hashlib.sha256(grammar.encode()).hexdigest()[:16]}"
-    return Lark(
-        grammar,
-        parser="lalr",
-        start=["file", "sizes"],
-        transformer=SyntaxBuilder(),
-        cache=str(tables),
-    )
+    options = {"parser": "lalr", "lexer": "basic", "start": ["file", "sizes"]}
+    return Lexer(Lark(grammar, transformer=Callbacks(), cache=str(tables), **options))
 
 
 def _kind_named(name: str) -> type[Op] | None:
     others = (op for op in OPS.values() if name in (op.short_name, op.other_name))
-    return OPS.get(name) or next(others, None)
+    return next(others, None)
 
 
 class _Reader:
@@ -105,7 +112,10 @@ class _Reader:
         self.values: dict[str, Value] = {}
         self.unread: dict[Op, OpSyntax] = {}
         """Symbols whose regions wait until every symbol of the module is declared."""
+        self.settled: set[Op] = set()
+        """Ops whose types are checked, and depend on no symbol."""
         self.depth = 0
+        """How many regions are being read. Those of the module and one function are free."""
 
     def locate(self, token: Any) -> Location:
         return Location(self.file, token.line, token.column, self.lines)
@@ -144,11 +154,12 @@ class _Reader:
             syntax.attributes = self.without_aliases(syntax.attributes)
         if syntax.symbol:
             self.take_symbol(kind, syntax, symbol_text(syntax.symbol))
-        location = self.explicit_location(syntax) or written_at
+        location = (syntax.location and self.explicit_location(syntax)) or written_at
         with builder.at_end(region, location):
             kind.desugar(syntax)
-        if not all(isinstance(operand, Value) for operand in syntax.operands):
-            raise ParseError(f"'{syntax.name}' takes values; make one with a constant op")
+        for operand in syntax.operands:
+            if not isinstance(operand, Value):
+                raise ParseError(f"'{syntax.name}' takes values; make one with a constant op")
         if syntax.indices is not None:
             if not kind.is_indexed:
                 raise ParseError(f"'{syntax.name}' takes no indices; {LIST_ADVICE}")
@@ -163,7 +174,7 @@ class _Reader:
         return op
 
     def kind_of(self, syntax: OpSyntax) -> type[Op]:
-        if kind := _kind_named(syntax.name):
+        if kind := OPS.get(syntax.name) or _kind_named(syntax.name):
             return kind
         dialect = syntax.name.partition(".")[0]
         is_foreign = "." in syntax.name and not any(n.startswith(f"{dialect}.") for n in OPS)
@@ -185,25 +196,18 @@ class _Reader:
         raise ParseError(f"'{syntax.name}' takes no symbol")
 
     def complete(self, op: Op, syntax: OpSyntax) -> None:
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            op.fail(f"is nested more than {MAX_NESTING} deep")
-        if syntax.regions and not isinstance(op, UnregisteredOp):
-            check_fields(op)
-        outer_values = self.values
-        if op.is_isolated:
-            self.values = {}
-        for region in syntax.regions:
-            self.read_region(op, region)
-        self.values = outer_values
-        self.read_referenced_symbols(op)
-        self.depth -= 1
+        if syntax.regions:
+            self.read_regions(op, syntax.regions)
+        if op.attributes and SymbolRef in map(type, op.attributes.values()):
+            self.read_referenced_symbols(op)
+        elif not op.regions:
+            self.settled.add(op)
         self.check_operand_types(op, syntax)
         names = defined_names(syntax.results) if syntax.results else []
         if names or syntax.operand_types is not None or isinstance(op, UnregisteredOp):
             op.results = [Value(type_, op) for type_ in syntax.types or ()]
         op.finish_parsing()
-        inferred = op.checked_types()
+        inferred = infer_checked(op)
         if op.results:
             check_declared_types(op, inferred)
         else:
@@ -212,6 +216,19 @@ class _Reader:
             op.fail(f"has {plural(len(op.results), 'result')}, but {len(names)} named")
         for name, result in zip(names, op.results, strict=False):
             self.define(name, result)
+
+    def read_regions(self, op: Op, regions: list[RegionSyntax]) -> None:
+        if not isinstance(op, UnregisteredOp):
+            check_fields(op)
+        outer_values = self.values
+        if op.is_isolated:
+            self.values = {}
+        check_depth(self.depth - 1, "regions and calls", op.location)
+        self.depth += 1
+        for region in regions:
+            self.read_region(op, region)
+        self.depth -= 1
+        self.values = outer_values
 
     def read_referenced_symbols(self, op: Op) -> None:
         """A callee that leaves its result types out must be read before its caller goes on."""
@@ -225,7 +242,7 @@ class _Reader:
         written = syntax.operand_types
         if written is None and op.is_terminator:
             written = syntax.types
-        if written is None:
+        if written is None or written == [operand.type for operand in op.operands]:
             return
         if len(written) != len(op.operands):
             op.fail(f"has {plural(len(op.operands), 'operand')} but {plural(len(written), 'type')}")
@@ -267,7 +284,7 @@ class _Reader:
             value.name = name[1:].replace("#", "_")
 
     def value(self, name: Token) -> Value:
-        value = self.values.get(name) or self.values.get(f"{name}#0")
+        value = self.values.get(str(name)) or self.values.get(f"{name}#0")
         if value is None:
             hint = suggestion(name[1:], (known[1:] for known in self.values), "%")
             raise ParseError(f"use of undefined value {name}{hint}", self.locate(name))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,8 +20,9 @@ from irc.ir.core import Op, Region, UnregisteredOp, Value
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME, Operands
 from irc.ir.expr import Expr, format_size
 from irc.ir.literals import format_dense, format_number, quote
-from irc.ir.types import FunctionType, Type
+from irc.ir.types import Type, format_signature
 
+_ODD_CHARACTER = re.compile(r"[^A-Za-z0-9_$.]")
 _BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
 
 
@@ -54,7 +54,7 @@ class Printer:
 
     def value(self, value: Value) -> str:
         if value not in self.names:
-            stem = re.sub(r"[^A-Za-z0-9_$.]", "_", value.name or "")
+            stem = _ODD_CHARACTER.sub("_", value.name) if value.name else ""
             stem = f"_{stem}" if stem[:1].isdigit() else stem
             name = stem
             while not name or name in self.taken:
@@ -79,11 +79,8 @@ class Printer:
 
         return [format_size(each, name_of) for each in op.attributes["index"].expressions]
 
-    @contextmanager
-    def scope(self) -> Iterator[None]:
-        """Frees the names given inside for use by later values."""
-        known = len(self.taken)
-        yield
+    def free_names(self, known: int) -> None:
+        """Later values may reuse all but the first `known` names."""
         while len(self.taken) > known:
             self.taken.popitem()
 
@@ -138,7 +135,7 @@ class Printer:
         return f"{{{', '.join(entries)}}}"
 
     def attributes(self, op: Op, omit: Container[str] = (), prefix: str = "") -> None:
-        if shown := {name: value for name, value in op.attributes.items() if name not in omit}:
+        if shown := op.attributes and {k: v for k, v in op.attributes.items() if k not in omit}:
             self.write(f"{prefix} {self.dictionary(shown)}")
 
     # Ops.
@@ -148,11 +145,12 @@ class Printer:
             self.write(f"{self.values(op.results)} = ")
         if op.is_isolated:
             self.counters = {}
-        with self.scope():
-            if self.options.generic or isinstance(op, UnregisteredOp):
-                self.generic_form(op)
-            else:
-                op.print(self)
+        known = len(self.taken)
+        if self.options.generic or isinstance(op, UnregisteredOp):
+            self.generic_form(op)
+        else:
+            op.print(self)
+        self.free_names(known)
         if self.options.debuginfo:
             place = op.location
             position = f":{place.line}:{place.column}" if place.line else ""
@@ -162,8 +160,8 @@ class Printer:
         self.write(f"{quote(op.name)}({self.values(op.operands)})")
         self.regions(op)
         self.attributes(op)
-        operand_types = tuple(operand.type for operand in op.operands)
-        self.write(f" : {FunctionType(operand_types, tuple(each.type for each in op.results))}")
+        inputs, results = [x.type for x in op.operands], [x.type for x in op.results]
+        self.write(f" : {format_signature(inputs, results)}")
 
     def short_form(self, op: Op, omit: Iterable[str] = (), literal: str = "") -> None:
         """`name @symbol operands[indices] ({regions}) {attributes} : types`."""
@@ -186,7 +184,7 @@ class Printer:
 
     def result_types(self, op: Op) -> None:
         if op.results:
-            self.write(f" : {', '.join(str(result.type) for result in op.results)}")
+            self.write(f" : {', '.join([str(result.type) for result in op.results])}")
 
     def regions(self, op: Op) -> None:
         for position, region in enumerate(op.regions):
@@ -194,14 +192,14 @@ class Printer:
         self.write(")" if op.regions else "")
 
     def region(self, region: Region, prefix: str = " ", with_header: bool = False) -> None:
-        outer = self.indent
+        outer, known = self.indent, len(self.taken)
         self.write(f"{prefix}{{")
-        with self.scope():
-            if with_header and region.arguments:
-                self.write(f"{outer}^bb0({', '.join(map(self.argument, region.arguments))}):")
-            self.indent += "  "
-            for op in region:
-                self.write(self.indent)
-                self.op(op)
+        if with_header and region.arguments:
+            self.write(f"{outer}^bb0({', '.join(map(self.argument, region.arguments))}):")
+        self.indent += "  "
+        for op in region:
+            self.write(self.indent)
+            self.op(op)
+        self.free_names(known)
         self.indent = outer
         self.write(f"{outer}}}")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from irc.ir import expr, literals
 from irc.ir.diagnostics import Error, Location, suggestion
 from irc.ir.expr import UNBOUNDED, Bounds, Size
+from irc.ir.limits import MAX_ELEMENTS, MAX_RANK
 from irc.ir.types import (
     DYNAMIC,
     SCALAR_TYPES,
@@ -30,10 +31,6 @@ if TYPE_CHECKING:
 LAZY_DIALECTS: dict[str, str] = {}
 """From the prefix of some ops to the module that defines them, which is imported only for text
 that has that prefix."""
-
-MAX_RANK = 32
-MAX_ELEMENTS = 2**59
-"""So that a size in bytes always fits in 64 bits."""
 
 
 @dataclass(slots=True)
@@ -96,6 +93,8 @@ def blame(token: Token) -> Iterator[None]:
 
 def defined_names(results: Token) -> list[Token]:
     """The names in `%a, %b:2 =`, as uses spell them."""
+    if "," not in results and ":" not in results:
+        return [results.update(value=results.rstrip("=").rstrip())]
     names = []
     for name, count in re.findall(r"(%[\w$.]+)(?::(\d{1,5}))?", results):
         names += [f"{name}#{position}" for position in range(int(count))] if count else [name]

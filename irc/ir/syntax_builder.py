@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
-from lark import Token, Transformer, v_args
+from lark import Token
 
 from irc.ir import expr, literals
 from irc.ir.attributes import UNIT, DialectAttribute, IndexMap, SymbolRef, TypedNumber
@@ -33,6 +34,14 @@ from irc.ir.types import (
     i64,
 )
 
+_PLAIN_TYPE = "tensor<.*?>"
+
+
+@lru_cache(maxsize=4096)
+def _plain_function_type(text: str) -> FunctionType:
+    *inputs, result = map(parse_type, re.findall(_PLAIN_TYPE, text))
+    return FunctionType(tuple(inputs), (result,))
+
 
 def _index_map(body: str) -> IndexMap:
     variables, _, expressions = body.partition("->")
@@ -43,28 +52,39 @@ def _index_map(body: str) -> IndexMap:
     return index_map
 
 
-@v_args(inline=True)
-class SyntaxBuilder(Transformer[Token, Any]):
-    """One method for each rule of the grammar."""
+class Callbacks:
+    """`SyntaxBuilder` as Lark calls it. Lark's own `v_args` costs two more calls for each rule."""
 
-    def __default__(self, rule: str, children: list[Any], meta: Any) -> Any:
-        if not rule.startswith("special_"):
-            return super().__default__(rule, children, meta)  # type: ignore[no-untyped-call]
-        kind = _special_kind(rule)
-        syntax = OpSyntax(kind.name, children[0])
-        kind.from_grammar(syntax, *children[1:])
-        return syntax
+    def __getattr__(self, rule: str) -> Callable[[list[Any]], Any]:
+        if rule.startswith("special_"):
+            return partial(_special, next(x for x in OPS.values() if special_rule(x.name) == rule))
+        method = getattr(SyntaxBuilder(), rule)
+        return lambda children: method(*children)
+
+
+def _special(kind: type[Op], children: list[Any]) -> OpSyntax:
+    syntax = OpSyntax(kind.name, children[0])
+    kind.from_grammar(syntax, *children[1:])
+    return syntax
+
+
+class SyntaxBuilder:
+    """One method for each rule of the grammar."""
 
     def items(self, *items: Any) -> list[Any]:
         return list(items)
 
     file = items
 
+    def append(self, items: list[Any], item: Any) -> list[Any]:
+        items.append(item)
+        return items
+
     def optional_items(self, items: list[Any] | None) -> list[Any]:
         return items or []
 
     def alias(self, name: Token, value: Any) -> tuple[str, Any]:
-        return name.rstrip("= \t\n"), value
+        return name[:-1].rstrip(), value
 
     def op(self, results: Token | None, syntax: OpSyntax, location: Any) -> OpSyntax:
         syntax.results, syntax.location = results, location
@@ -79,7 +99,7 @@ class SyntaxBuilder(Transformer[Token, Any]):
 
     def short(self, name: Token, *parts: Any) -> OpSyntax:
         head, indices, regions, attributes, signature = parts
-        symbol, operands = head or (None, [])
+        symbol, operands = head if type(head) is tuple else (None, head or [])
         syntax = OpSyntax(str(name), name, operands, attributes or {}, regions or [])
         syntax.symbol, syntax.indices, syntax.types = symbol, indices, signature
         if isinstance(signature, FunctionType):
@@ -89,10 +109,7 @@ class SyntaxBuilder(Transformer[Token, Any]):
     def properties(self, dictionary: dict[str, Any]) -> dict[str, Any]:
         return dictionary
 
-    def plain_head(self, operands: list[Any]) -> tuple[None, list[Any]]:
-        return None, operands
-
-    def symbol_head(self, symbol: Token, operands: list[Any] | None) -> tuple[Token, list[Any]]:
+    def call(self, symbol: Token, operands: list[Any] | None) -> tuple[Token, list[Any]]:
         return symbol, operands or []
 
     def region(self, arguments: list[ArgumentSyntax] | None, *ops: OpSyntax) -> RegionSyntax:
@@ -114,6 +131,15 @@ class SyntaxBuilder(Transformer[Token, Any]):
 
     def function_type(self, inputs: list[Type] | None, results: list[Type]) -> FunctionType:
         return FunctionType(tuple(inputs or ()), tuple(results))
+
+    def plain_function_type(self, token: Token) -> FunctionType:
+        try:
+            return _plain_function_type(str(token))
+        except Error:
+            for each in re.finditer(_PLAIN_TYPE, token):
+                column = (token.column or 1) + each.start()
+                self.type(Token("TYPE", each[0], line=token.line, column=column))
+            raise
 
     def bare_annotated_type(self, type_: Type) -> list[Any]:
         return [[type_, None]]
@@ -218,8 +244,3 @@ class SyntaxBuilder(Transformer[Token, Any]):
 
 def special_rule(op_name: str) -> str:
     return "special_" + re.sub(r"\W", "_", op_name)
-
-
-@cache
-def _special_kind(rule: str) -> type[Op]:
-    return next(op for op in OPS.values() if special_rule(op.name) == rule)

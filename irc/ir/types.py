@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -205,9 +205,13 @@ class FunctionType(Type):
     results: tuple[Type, ...]
 
     def __repr__(self) -> str:
-        results = ", ".join(map(str, self.results))
-        is_bare = len(self.results) == 1 and not isinstance(self.results[0], FunctionType)
-        return f"({', '.join(map(str, self.inputs))}) -> {results if is_bare else f'({results})'}"
+        return format_signature(self.inputs, self.results)
+
+
+def format_signature(inputs: Sequence[Type], results: Sequence[Type]) -> str:
+    listed = ", ".join(map(repr, results))
+    is_bare = len(results) == 1 and not isinstance(results[0], FunctionType)
+    return f"({', '.join(map(repr, inputs))}) -> {listed if is_bare else f'({listed})'}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,32 +1,37 @@
 """Checks that IR is well formed: each op against its declaration, each use against its value."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Container, Iterable
+from functools import lru_cache
+from typing import NoReturn
 
 from irc.ir.attributes import IndexMap
 from irc.ir.core import Op, UnregisteredOp, Value
-from irc.ir.declaration import REQUIRED, Bodies, Operand, Operands, plain
+from irc.ir.declaration import REQUIRED, Bodies, Operand, OperandField, Operands, plain
 from irc.ir.diagnostics import Error, plural, suggestion
 from irc.ir.types import ScalarType, Type, compatible
 
 
-def verify(op: Op) -> None:
-    _verify(op, set(op.inputs()) if op.parent and not op.is_isolated else set())
+def verify(op: Op, inferred: Container[Op] = ()) -> None:
+    """`inferred` are ops whose types have just been checked."""
+    _verify(op, set(op.inputs()) if op.parent and not op.is_isolated else set(), inferred)
 
 
-def _verify(op: Op, visible: set[Value]) -> None:
+def _verify(op: Op, visible: set[Value], inferred: Container[Op]) -> None:
     for operand in op.operands:
         if operand not in visible:
             op.fail(f"uses {operand}, which is not defined before it")
     if op.is_terminator and op.next:
         op.fail("must be the last op of its region")
-    check_declared_types(op, infer_checked(op))
+    if op not in inferred:
+        check_declared_types(op, infer_checked(op))
     if op.is_isolated:
         visible = set()
     for region in op.regions:
         defined = list(region.arguments)
         visible.update(defined)
         for inner in region:
-            _verify(inner, visible)
+            _verify(inner, visible, inferred)
             visible.update(inner.results)
             defined += inner.results
         visible.difference_update(defined)
@@ -41,7 +46,7 @@ def check_declared_types(op: Op, inferred: list[Type]) -> None:
     if len(inferred) != len(op.results):
         op.fail(f"has {plural(len(inferred), 'result')}, not {len(op.results)}")
     for result, type_ in zip(op.results, inferred, strict=True):
-        if not compatible(result.type, type_):
+        if result.type is not type_ and not compatible(result.type, type_):
             op.fail(f"gives {type_}, but its result is declared as {result.type}")
 
 
@@ -50,7 +55,8 @@ def infer_checked(op: Op) -> list[Type]:
     try:
         if not isinstance(op, UnregisteredOp):
             check_fields(op)
-            _check_regions(op)
+            if op.regions or op.region_fields:
+                _check_regions(op)
         inferred = op.infer()
     except Error as error:
         error.location = error.location or op.location
@@ -84,21 +90,39 @@ def _check_operands(op: Op) -> None:
         for operand in op.operands[len(op.declared_operands) :]:
             if not (isinstance(operand.type, ScalarType) and operand.type.is_integer):
                 op.fail(f"needs integer indices, but {operand} is {operand.type}")
-    fields, count = op.operand_fields, len(op.declared_operands)
-    fewest = sum(isinstance(field, Operand) for field in fields)
+    operands = op.declared_operands
+    kind: type = type(op)
+    if (fields := _operand_fields(kind, len(operands))) is None:
+        _miscounted(op)
+    for operand, field in zip(operands, fields, strict=True):
+        if not isinstance(operand.type, field.accepts):
+            kinds = field.accepts if isinstance(field.accepts, tuple) else (field.accepts,)
+            wanted = " or ".join(kind.__name__.removesuffix("Type").lower() for kind in kinds)
+            op.fail(f"needs a {wanted} for '{field.name}', not {operand.type}")
+
+
+@lru_cache(maxsize=4096)
+def _operand_fields(kind: type[Op], count: int) -> list[OperandField] | None:
+    """The field of each of `count` operands, if the op takes that many."""
+    fewest, most = _operand_counts(kind)
+    if not fewest <= count <= most:
+        return None
+    return [f for f in kind.operand_fields for _ in range(count)[kind.operand_slices[f.name]]]
+
+
+def _operand_counts(kind: type[Op]) -> tuple[int, float]:
+    fields = kind.operand_fields
     is_open = any(isinstance(field, Operands) for field in fields)
-    if count < fewest or (count > len(fields) and not is_open):
-        wanted = plural(fewest, "operand")
-        if fewest < len(fields):
-            wanted = f"at least {wanted}" if is_open else f"{fewest} or {len(fields)} operands"
-        names = f" ({', '.join(field.name for field in fields)})" if fields else ""
-        op.fail(f"takes {wanted}{names}, not {count}")
-    for field in fields:
-        for operand in field.values(op):
-            if not isinstance(operand.type, field.accepts):
-                kinds = field.accepts if isinstance(field.accepts, tuple) else (field.accepts,)
-                wanted = " or ".join(kind.__name__.removesuffix("Type").lower() for kind in kinds)
-                op.fail(f"needs a {wanted} for '{field.name}', not {operand.type}")
+    return sum(isinstance(f, Operand) for f in fields), math.inf if is_open else len(fields)
+
+
+def _miscounted(op: Op) -> NoReturn:
+    fields, (fewest, most) = op.operand_fields, _operand_counts(type(op))
+    wanted = plural(fewest, "operand")
+    if fewest < most:
+        wanted = f"at least {wanted}" if most == math.inf else f"{fewest} or {most} operands"
+    names = f" ({', '.join(field.name for field in fields)})" if fields else ""
+    op.fail(f"takes {wanted}{names}, not {len(op.declared_operands)}")
 
 
 def _check_regions(op: Op) -> None:

@@ -107,7 +107,7 @@ class StableHlo(Op):
             if part.type == "VALUE":
                 syntax.operands.append(part)
             elif part.type == "HLO_BOUND":
-                pretty.bound.append(part.update(value=part.rstrip("= \t\n")))
+                pretty.bound.append(part.update(value=part[:-1].rstrip()))
             elif part.type == "HLO_SETTING":
                 pretty.settings |= settings(part)
             else:
