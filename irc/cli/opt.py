@@ -15,20 +15,21 @@ from irc.cli.dumps import add_dump_arguments, pass_manager
 from irc.cli.expectations import unmet_expectations
 from irc.cli.parser import CommandParser
 from irc.cli.source import add_source_arguments, check_output, module_from, read_source, write_text
+from irc.cli.terminal import coloured_ir, report
 from irc.frontend.loading import is_onnx
 from irc.ir import Error, Module, Pass, PassManager
-from irc.ir.printer import print_ir
+from irc.ir.printer import PrintOptions, print_ir
 from irc.ir.storage import save_module
 
 _SEPARATOR = "// -----"
 
 
 def add_arguments(parser: CommandParser) -> None:
-    parser.takes_passes = True
     add_source_arguments(parser)
     parser.add_argument("-o", dest="output", default="-", metavar="OUT", help="write the IR here")
+    add_pass_arguments(parser)
     parser.add_argument(
-        "--pass-pipeline", metavar="P", help="passes as text: builtin.module(cse,func.func(dce))"
+        "--view-op-graph", action="store_true", help="print the result as a Graphviz graph"
     )
     parser.add_argument(
         "--split-input-file",
@@ -43,11 +44,18 @@ def add_arguments(parser: CommandParser) -> None:
     add_dump_arguments(parser)
 
 
+def add_pass_arguments(parser: CommandParser) -> None:
+    parser.takes_passes = True
+    parser.add_argument(
+        "--pass-pipeline", metavar="P", help="passes as text: builtin.module(cse,func.func(dce))"
+    )
+
+
 def run(arguments: argparse.Namespace) -> int:
-    passes = _passes(arguments)
+    passes = named_passes(arguments)
     if arguments.output != "-":
-        # Text may be rewritten in place, but a model would be lost.
-        model = arguments.file if is_onnx(arguments.file) else None
+        # Text may be rewritten in place, but anything else would lose the model.
+        model = arguments.file if is_onnx(arguments.file) or arguments.view_op_graph else None
         check_output(arguments.output, [*arguments.input, arguments.weights, model])
     text, file = read_source(arguments)
     modules, has_failed = [], False
@@ -63,14 +71,14 @@ def run(arguments: argparse.Namespace) -> int:
             else:
                 problems = [error] if error else []
             for problem in problems:
-                print(problem, file=sys.stderr)
+                report(problem)
                 has_failed = True
         if arguments.output == "-" or not has_failed:
-            _write(modules, arguments.output, manager)
+            _write(modules, arguments, manager.print_options)
     return int(has_failed)
 
 
-def _passes(arguments: argparse.Namespace) -> list[Pass]:
+def named_passes(arguments: argparse.Namespace) -> list[Pass]:
     if not arguments.pass_flags and arguments.pass_pipeline is None:
         return []
     from irc.cli.pass_flags import pass_from_flag, passes_from_pipeline
@@ -104,8 +112,13 @@ def _transform(
     return module
 
 
-def _write(modules: list[Module], output: str, manager: PassManager) -> None:
+def _write(modules: list[Module], arguments: argparse.Namespace, options: PrintOptions) -> None:
+    output = arguments.output
+    if arguments.view_op_graph:
+        from irc.views.graphviz import graphviz
+
+        return write_text("".join(f"{graphviz(each)}\n" for each in modules), output)
     if output != "-" and len(modules) == 1:
-        return save_module(modules[0], output, manager.print_options)
-    text = f"{_SEPARATOR}\n".join(f"{print_ir(each, manager.print_options)}\n" for each in modules)
-    write_text(text, output)
+        return save_module(modules[0], output, options)
+    text = f"{_SEPARATOR}\n".join(f"{print_ir(each, options)}\n" for each in modules)
+    write_text(coloured_ir(text, sys.stdout) if output == "-" else text, output)
