@@ -11,9 +11,7 @@ import os
 import platform
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -23,7 +21,8 @@ from irc.codegen.bundle.example import example, makefile
 from irc.codegen.bundle.header import declarations
 from irc.codegen.bundle.model import Bundle
 from irc.ir import Error, Location
-from irc.ir.files import replacing
+from irc.ir.files import replacing_all
+from irc.scratch import scratch_folder
 
 _MAKEFILE = "Makefile"
 _CROSS_COMPILER = "aarch64-linux-gnu-gcc"
@@ -91,9 +90,9 @@ def write_bundle(bundle: Bundle, folder: Path) -> Written:
         _MAKEFILE: [makefile(bundle, rules, os.listdir(folder)).encode()],
     }
     paths = [folder / file for file in contents if folder / file not in kept]
-    with ExitStack() as drafts:
-        for path in paths:
-            _write(drafts.enter_context(replacing(path)), path.name, name, contents[path.name])
+    with replacing_all(paths) as drafts:
+        for path, draft in zip(paths, drafts, strict=True):
+            _write(draft, path.name, name, contents[path.name])
     alone = b"".join(code.chunks(header, with_weights=False)).decode()
     return Written(paths, kept, code.weights.nbytes, alone)
 
@@ -114,7 +113,7 @@ def machine_code_bytes(bundle: Bundle, code: str) -> tuple[int, str] | None:
     compiler = os.environ.get("CC", "").strip() or "cc"
     is_foreign = "__aarch64__" in bundle.target.macros and platform.machine() == "x86_64"
     compiler = _CROSS_COMPILER if is_foreign and "aarch64" not in compiler else compiler
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         output = os.path.join(folder, "code.o")
         flags = ["-O2", "-w", *bundle.target.flags, "-c", "-x", "c", "-", "-o", output]
         try:

@@ -15,7 +15,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Generic, Protocol, TypeVar
 
-from irc.frontend.locks import Locking, compiling
+from irc.frontend.locks import Locking
 from irc.frontend.size_history import Dimensions, History, Pattern, named, typical, values_in
 from irc.frontend.size_option import SizesOption, asked_axes
 from irc.ir import Error
@@ -151,7 +151,7 @@ class Variants(Locking, Generic[Code]):
         """`find`, which compiles if it has to."""
         if found := self.find(dimensions):
             return found
-        with self.lock, compiling():
+        with self.lock:
             return self.find(dimensions) or self._compile(dimensions)
 
     def _compile(self, dimensions: Dimensions) -> tuple[Code, Dimensions]:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import glob
 import itertools
 import mmap
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
+from irc.interrupts import interrupts_deferred
 from irc.ir.diagnostics import Error, Location
 from irc.ir.types import Array, bf16
+from irc.scratch import scratch_folder
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -58,22 +61,39 @@ def replacing(path: PathLike) -> Iterator[Path]:
     try:
         # A device or a pipe has no old contents, and must stay what it is.
         if os.path.exists(path) and not os.path.isfile(path):
-            with tempfile.TemporaryDirectory() as folder, open(path, "wb") as stream:
-                yield (draft := Path(folder, "draft"))
+            with scratch_folder() as folder, open(path, "wb") as stream:
+                yield (draft := folder / "draft")
                 stream.write(draft.read_bytes())
             return
         target = Path(path).resolve()
-        with tempfile.TemporaryDirectory(prefix=".irc-", dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            draft.touch()
-            mode = (target if target.exists() else draft).stat().st_mode
-            yield draft
-            with draft.open("rb") as written:
-                os.fsync(written.fileno())
-            draft.chmod(mode)
+        with scratch_folder(target.parent) as folder:
+            yield (draft := folder / "draft")
+            _flush(draft)
+            if target.exists():
+                shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
         raise file_error(error, path) from None
+
+
+@contextmanager
+def replacing_all(paths: Sequence[PathLike]) -> Iterator[list[Path]]:
+    """`replacing` for several. All are on disk before the first takes its place, and then the
+    others follow at once, in order."""
+    with ExitStack() as outermost, ExitStack() as stack:
+        drafts = [stack.enter_context(replacing(path)) for path in reversed(paths)][::-1]
+        try:
+            yield drafts
+            for draft in drafts:
+                _flush(draft)
+        except OSError as error:
+            raise file_error(error, paths[-1]) from None
+        outermost.enter_context(interrupts_deferred())
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb") as written:
+        os.fsync(written.fileno())
 
 
 def keep_copy(path: PathLike) -> Path:
@@ -83,7 +103,6 @@ def keep_copy(path: PathLike) -> Path:
     copy = next(name for name in names if not os.path.lexists(name))
     with replacing(copy) as draft:
         shutil.copy2(path, draft)
-    shutil.copymode(path, copy)
     return copy
 
 
@@ -168,9 +187,41 @@ def read_tensors(path: PathLike) -> dict[str, Array]:
 def write_tensors(
     path: PathLike, tensors: Mapping[str, Array], metadata: dict[str, str] | None = None
 ) -> None:
+    with replacing(path) as draft, _safetensors_errors(path, "write"):
+        _draft_tensors(draft, tensors, metadata)
+
+
+def _draft_tensors(
+    draft: Path, tensors: Mapping[str, Array], metadata: dict[str, str] | None
+) -> None:
     from safetensors.numpy import save_file
 
-    # The library writes an array's memory as it lies, whatever its strides.
+    # The library writes an array's memory as it lies, whatever its strides, to a private file.
     dense = {str(name): np.asarray(array, order="C") for name, array in tensors.items()}
-    with replacing(path) as draft, _safetensors_errors(path, "write"):
-        save_file(dense, draft, metadata)
+    draft.touch()
+    mode = draft.stat().st_mode
+    save_file(dense, draft, metadata)
+    draft.chmod(mode)
+
+
+def write_pair(
+    path: Path,
+    text_naming: Callable[[str], str],
+    companion: Path,
+    tensors: Mapping[str, Array],
+    metadata: dict[str, str],
+) -> None:
+    """Writes a text and the file of tensors that it names. Two files cannot be replaced at once,
+    so the new text first names a spare copy. Whenever this is killed, the text has its tensors."""
+    spare = companion.with_name(f"{companion.name}.{os.urandom(4).hex()}.spare")
+    detour = [spare, path] if path.exists() and companion.exists() else []
+    with replacing_all([*detour, companion, path]) as drafts:
+        with _safetensors_errors(companion, "write"):
+            _draft_tensors(drafts[-2], tensors, metadata)
+        drafts[-1].write_text(text_naming(companion.name), encoding="utf-8")
+        if detour:
+            shutil.copyfile(drafts[-2], drafts[0])
+            shutil.copymode(companion, drafts[0])
+            drafts[1].write_text(text_naming(spare.name), encoding="utf-8")
+    for each in companion.parent.glob(f"{glob.escape(companion.name)}.{'[0-9a-f]' * 8}.spare"):
+        each.unlink(missing_ok=True)

@@ -1,22 +1,26 @@
 """From a module to an executable."""
 
+import threading
 from collections.abc import Collection
+from contextlib import suppress
 
 from irc.dialects.func import Function
 from irc.ir import Error, Module, PassManager
 from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
+from irc.runtime.buffers import memory_errors
 from irc.runtime.executable import Executable, InterpretedExecutable
 from irc.runtime.machine_code import MachineCode, note_for
 from irc.runtime.native import NativeExecutable
 from irc.runtime.profile import is_profiling
-from irc.runtime.threads import pool_library
+from irc.runtime.threads import pool
 from irc.runtime.toolchain import host_target
 
 BACKENDS = ("c", "interpreter")
 
 
+@memory_errors()
 def build(
     module: Module,
     entry: str,
@@ -44,12 +48,20 @@ def build(
 
 
 def _compile(module: Module, entry: str, manager: PassManager) -> MachineCode:
-    from concurrent.futures import ThreadPoolExecutor
-
     from irc.passes.pipeline import Compile
 
-    target = host_target()
-    with ThreadPoolExecutor(1) as background:
-        background.submit(pool_library)  # With an empty cache it has to be compiled too.
+    # With an empty cache the pool has to be compiled too. If that fails, the first call says why.
+    target, background = host_target(), threading.Thread(target=_try_pool)
+    with suppress(RuntimeError):
+        background.start()
+    try:
         manager.run(module, Compile(target.name).passes())
         return MachineCode.of(module, entry)
+    finally:
+        if background.is_alive():
+            background.join()
+
+
+def _try_pool() -> None:
+    with suppress(Error, MemoryError):
+        pool()

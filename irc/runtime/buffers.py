@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from sys import getrefcount
 from typing import Any
 from weakref import WeakValueDictionary
@@ -11,6 +12,7 @@ from weakref import WeakValueDictionary
 import cffi
 import numpy as np
 
+from irc.ir import Error
 from irc.ir.expr import bounds
 from irc.ir.types import Array, ShapedType
 
@@ -20,6 +22,20 @@ _SMALLEST_ALIGNED_BYTES = 4096
 _LARGEST_KEPT_BYTES = 8 << 20
 
 ffi: Any = cffi.FFI()
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The system refused memory. Whatever asked for it has changed nothing."""
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        if isinstance(error, Error):
+            raise
+        raise OutOfMemoryError(f"out of memory: {error}".removesuffix(": ")) from None
 
 
 class Buffer:
@@ -35,7 +51,9 @@ class Buffer:
     @staticmethod
     def of(array: Array) -> Buffer:
         """Shares the array's memory if its layout allows."""
-        return Buffer(np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"]))
+        array = np.asarray(array)
+        is_ready = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
+        return Buffer(array) if is_ready else Buffer.copy_of(array)
 
     @staticmethod
     def aligned(array: Array) -> Buffer:
@@ -61,9 +79,12 @@ class Buffer:
     def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
         """A large buffer starts on a cache line, so that no vector straddles two."""
         size = math.prod(shape) * dtype.itemsize
-        if size < _SMALLEST_ALIGNED_BYTES:
-            return Buffer(np.empty(shape, dtype))
-        memory = np.empty(size + ALIGNMENT, np.uint8)
+        try:
+            if size < _SMALLEST_ALIGNED_BYTES:
+                return Buffer(np.empty(shape, dtype))
+            memory = np.empty(size + ALIGNMENT, np.uint8)
+        except (MemoryError, ValueError):
+            raise OutOfMemoryError(f"out of memory: cannot get {size:,} bytes") from None
         return Buffer(np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT))
 
     @staticmethod

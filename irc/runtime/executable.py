@@ -8,7 +8,7 @@ from irc.dialects.func import Function
 from irc.interpreter import Interpreter
 from irc.ir.diagnostics import ExecutionError
 from irc.ir.expr import Size
-from irc.runtime.buffers import Buffer
+from irc.runtime.buffers import Buffer, memory_errors
 
 
 class StepError(ExecutionError):
@@ -65,6 +65,7 @@ class InterpretedExecutable(Executable):
         super().__init__(function)
         self.function = function
 
+    @memory_errors()
     def run(self, buffers: Sequence[Buffer], sizes: Sequence[int] = ()) -> None:
         arrays, count = [buffer.array for buffer in buffers], len(self.inputs)
         # A result may be a view of an input that another result is about to overwrite.

@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from irc.codegen import emit_c
+from irc import cache_folder
+from irc.codegen import ENTRY, emit_c
 from irc.dialects import functions
 from irc.dialects.constant import ConstantOp
 from irc.dialects.elementwise import ElementwiseFunction, FunctionOp
@@ -27,14 +28,7 @@ from irc.ir.types import Array
 from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
 from irc.runtime import profile
 from irc.runtime.buffers import ffi
-from irc.runtime.cache import (
-    entry_for,
-    library_entry,
-    load_library,
-    open_library,
-    read_entry,
-    write_entry,
-)
+from irc.runtime.libraries import cached_library, entry_name, library_name, load_library
 from irc.runtime.threads import core_count
 
 _MOST_CONSTANT_BYTES = 4 << 20
@@ -59,8 +53,8 @@ class MachineCode:
         source, attributes = emit_c(module, entry), module.lookup(entry, Op).attributes
         units = source.units(core_count())
         return MachineCode(
-            load_library(units),
-            library_entry(units).name,
+            load_library(units, ENTRY),
+            library_name(units),
             attributes[WORKSPACE],
             attributes[SCRATCH],
             attributes.get(ASSUMED, ()),
@@ -69,7 +63,7 @@ class MachineCode:
             profile.watch(entry, source.kernels),
         )
 
-    def remember(self, note: Path) -> None:
+    def remember(self, note: str) -> None:
         """A note is a line of JSON, and then the bytes of the constants."""
         arrays = [each for each in self.constants if not isinstance(each, int)]
         if sum(array.nbytes for array in arrays) <= 4 * _MOST_CONSTANT_BYTES:
@@ -79,15 +73,17 @@ class MachineCode:
             ]
             checks = [(what, at.file, at.line, at.column) for what, at in self.checks]
             head = json.dumps([self.library_name, sizes, constants, checks], default=str).encode()
-            write_entry(note, b"".join([head, b"\n", *(array.tobytes() for array in arrays)]))
+            cache_folder.write(
+                note, b"".join([head, b"\n", *(array.tobytes() for array in arrays)])
+            )
 
     @staticmethod
-    def recall(note: Path, module: Module) -> MachineCode | None:
-        stream = io.BytesIO(read_entry(note) or b"")
+    def recall(note: str, module: Module) -> MachineCode | None:
+        stream = io.BytesIO(cache_folder.read(note) or b"")
         if not (head := stream.readline()):
             return None
         name, sizes, constants, checks = json.loads(head)
-        library = open_library(note.with_name(name))
+        library = cached_library(name)
         if library is None:
             return None
         workspace, scratch, *assumed = (x if type(x) is int else parse_sizes(x)[0] for x in sizes)
@@ -100,8 +96,8 @@ class MachineCode:
         return MachineCode(library, name, workspace, scratch, assumed, constants, checks)
 
 
-def note_for(module: Module, entry: str) -> Path | None:
-    """Where to remember a module of primitives; None if its text does not say all that it does."""
+def note_for(module: Module, entry: str) -> str | None:
+    """The entry for a module of primitives; None if its text does not say all that it does."""
     ops = list(module.walk())
     constant_bytes = sum(op.dense.array.nbytes for op in ops if isinstance(op, ConstantOp))
     if constant_bytes > _MOST_CONSTANT_BYTES or not all(map(_is_built_in, ops)):
@@ -109,7 +105,7 @@ def note_for(module: Module, entry: str) -> Path | None:
     # Variables are parameters by now, so the code does not depend on their values.
     options = PrintOptions(generic=True, debuginfo=True)
     texts = [print_ir(function, options) for function in module.all(Function)]
-    return entry_for(texts, entry, _version(), suffix=".note")
+    return entry_name(texts, entry, _version(), suffix=".note")
 
 
 def _is_built_in(op: Op) -> bool:

@@ -11,21 +11,17 @@ import numpy as np
 from irc.codegen import ENTRY
 from irc.dialects.checks import RangeCheck
 from irc.dialects.func import FROZEN, Function
-from irc.ir import Error
 from irc.ir.diagnostics import ExecutionError
 from irc.ir.expr import as_function
 from irc.ir.files import release
 from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.executable import Executable, StepError
 from irc.runtime.machine_code import MachineCode
-from irc.runtime.threads import pool_library, thread_count
+from irc.runtime.threads import CALL, FUNCTION, POINTERS, SIZES, pool, thread_count
 
 
 def _memory(size: int) -> Buffer:
-    try:
-        return Buffer.empty((max(size, 4096),), np.dtype(np.uint8))
-    except (MemoryError, ValueError):
-        raise Error(f"out of memory: the function needs {size:,} bytes to work in") from None
+    return Buffer.empty((max(size, 4096),), np.dtype(np.uint8))
 
 
 class _Call:
@@ -35,10 +31,10 @@ class _Call:
 
     def __init__(self, constants: list[Buffer], size_count: int, timers: Any) -> None:
         self.constants, self.memory = constants, _memory(0)
-        self.table = ffi.new("void *[]", [each.pointer for each in constants])
-        self.sizes = ffi.new("int64_t[]", size_count)
-        self.record = record = ffi.new("irc_call *")
-        record.parallel, record.threads = pool_library().irc_parallel, thread_count()
+        self.table = ffi.new(POINTERS, [each.pointer for each in constants])
+        self.sizes = ffi.new(SIZES, size_count)
+        self.record = record = ffi.new(CALL)
+        record.parallel, record.threads = pool().parallel, thread_count()
         record.constants, record.sizes, record.timers = self.table, self.sizes, timers
 
     def fit(self, sizes: Sequence[int], workspace_bytes: int, scratch_bytes: int) -> None:
@@ -56,7 +52,7 @@ class NativeExecutable(Executable):
         super().__init__(function)
         self.assumed = code.assumed
         self._code = replace(code, constants=[])
-        self.entry = getattr(code.library, ENTRY)
+        self.entry = code.library.load_function(FUNCTION, ENTRY)
         self._needs = as_function([code.workspace_bytes, code.scratch_bytes], self.sizes)
         self._kept = {at: size for at, size in enumerate(code.constants) if isinstance(size, int)}
         self._constants = [
@@ -96,7 +92,7 @@ class NativeExecutable(Executable):
         call.fit(sizes, *self._needs(*sizes))
 
     def failure(self, record: Any) -> ExecutionError:
-        check, record.failed_check = self._code.checks[record.failed_check - 1], 0
+        check = self._code.checks[record.failed_check - 1]
         found = record.failed_value, record.failed_low, record.failed_high
         return RangeCheck.out_of_range(*found, *check)
 
@@ -109,13 +105,11 @@ class NativeExecutable(Executable):
             call = idle.pop()
         except IndexError:
             call = self.new_call()
-        try:
-            if sizes:
-                self.resize(call, sizes)
-            if function(call.record, [buffer.pointer for buffer in buffers]):
-                raise self.failure(call.record)
-        finally:
-            idle.append(call)
+        if sizes:
+            self.resize(call, sizes)
+        if function(call.record, [buffer.pointer for buffer in buffers]):
+            raise self.failure(call.record)
+        idle.append(call)  # Only now, since after Ctrl-C it might still hold a failure.
 
     def repeat(
         self,
@@ -128,8 +122,7 @@ class NativeExecutable(Executable):
         strides = [b.array[0].nbytes if stepped and count else 0 for b, stepped in pairs]
 
         def all_steps(record: Any, pointers: Sequence[Any]) -> None:
-            repeat = pool_library().irc_repeat
-            done = repeat(self.entry, record, pointers, strides, len(strides), count)
+            done = pool().repeat(self.entry, record, pointers, strides, len(strides), count)
             if done < count:
                 raise StepError(self.failure(record), done)
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import platform
 import shlex
+import signal
 import subprocess
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from irc.forking import no_fork
 from irc.ir import Error
 from irc.target import TARGETS, Target
 
@@ -30,7 +33,7 @@ FLAGS = (
 )
 _NEEDLESS_IN_GCC = (
     "tree-pre", "tree-vrp", "tree-pta", "tree-bit-ccp", "tree-loop-distribute-patterns", "gcse",
-    "schedule-insns2", "ipa-icf", "expensive-optimizations",
+    "schedule-insns2", "ipa-icf",
 )  # fmt: skip
 """They take a quarter of its time, and find nothing in code that is already scheduled."""
 
@@ -43,37 +46,64 @@ class Toolchain:
 
     @property
     def target(self) -> Target:
-        names = {line.split()[1] for line in self.macros.splitlines() if line.startswith("#define")}
+        names = {
+            line.split()[1] for line in self.macros.splitlines() if line.startswith("#define ")
+        }
         return next(target for target in TARGETS.values() if names.issuperset(target.macros))
 
     def build(self, units: Sequence[str], library: Path) -> None:
         """Compiles the translation units side by side, into files beside the library."""
-        from concurrent.futures import ThreadPoolExecutor
+        sources = [library.with_suffix(f".{number}.c") for number in range(len(units))]
+        objects = [str(source.with_suffix(".o")) for source in sources]
+        for source, unit in zip(sources, units, strict=True):
+            source.write_text(unit, encoding="utf-8")
+        # What a killed compiler leaves behind goes with the folder.
+        environment = os.environ | {"TMPDIR": str(library.parent)}
+        pairs = zip(map(str, sources), objects, strict=True)
+        _run([[*self.command, *FLAGS, "-c", c, "-o", o] for c, o in pairs], environment)
+        link = [*self.command, "-shared", "-pthread", *objects, "-o", str(library), "-lm"]
+        _run([link], environment)
 
-        objects = [f"{library}.{number}.o" for number in range(len(units))]
-
-        def compile_unit(unit: str, output: str) -> None:
-            _run([*self.command, *FLAGS, "-c", "-x", "c", "-", "-o", output], unit)
-
-        with ThreadPoolExecutor(len(units)) as pool:
-            list(pool.map(compile_unit, units, objects))
-        _run([*self.command, "-shared", "-pthread", *objects, "-o", str(library), "-lm"], "")
+    def error(self, problem: str) -> Error:
+        return _error(self.command, problem)
 
 
-def _run(command: list[str], source: str) -> str:
+def _error(command: Sequence[str], problem: str) -> Error:
+    return Error(f"the C compiler '{command[0]}' {problem}")
+
+
+def _run(commands: list[list[str]], environment: dict[str, str] | None = None) -> str:
+    """Runs them side by side, and gives what the last one prints. None outlives a failure."""
+    with ExitStack() as stack:
+        processes = []
+        for command in commands:
+            processes.append(stack.enter_context(_start(command, environment)))
+            stack.callback(processes[-1].kill)
+        for command, process in zip(commands, processes, strict=True):
+            printed, complaints = process.communicate()
+            if status := process.returncode:
+                ending = f"failed with status {status}"
+                if status < 0:
+                    ending = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+                raise _error(command, "\n".join([ending, *complaints.strip().splitlines()[:12]]))
+    return printed
+
+
+def _start(command: list[str], environment: dict[str, str] | None) -> subprocess.Popen[str]:
     try:
-        done = subprocess.run(
-            command, input=source, capture_output=True, text=True, errors="replace"
-        )
+        with no_fork:  # A child would hold the pipes open, and we would wait for it to end.
+            return subprocess.Popen(
+                command, env=environment, text=True, errors="replace",
+                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            )  # fmt: skip
     except OSError as error:
-        raise Error(f"cannot run the C compiler '{command[0]}': {error.strerror}").note(
-            "install one (Debian, Ubuntu: apt install build-essential; Fedora: dnf install gcc; "
-            "macOS: xcode-select --install), name it in CC, or use --backend interpreter"
-        ) from None
-    if done.returncode:
-        output = "\n".join(done.stderr.strip().splitlines()[:12])
-        raise Error(f"the C compiler '{command[0]}' failed with status {done.returncode}\n{output}")
-    return done.stdout
+        failure = Error(f"cannot run the C compiler '{command[0]}': {error.strerror}")
+        if isinstance(error, FileNotFoundError):
+            failure.note(
+                "install one (Debian, Ubuntu: apt install build-essential; Fedora: dnf install "
+                "gcc; macOS: xcode-select --install), name it in CC, or use --backend interpreter"
+            )
+        raise failure from None
 
 
 def toolchain() -> Toolchain:
@@ -82,14 +112,19 @@ def toolchain() -> Toolchain:
 
 @cache
 def _toolchain(cc: str) -> Toolchain:
-    command = shlex.split(cc)
+    try:
+        command = shlex.split(cc)
+    except ValueError as error:
+        raise Error(f"cannot read CC as a command: {str(error).lower()}") from None
     is_x86 = platform.machine() in ("x86_64", "AMD64")
     if is_x86:
         # Tuning for Zen, GCC loads a vector again for each fma instead of keeping it in a register.
         command.append("-mtune=generic")
     if not any(word.startswith(("-march=", "-mcpu=")) for word in command):
         command.append("-march=native" if is_x86 else "-mcpu=native")
-    macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "")
+    macros = _run([[*command, "-dM", "-E", "-x", "c", "-"]])
+    if "#define __STDC__" not in macros:
+        raise _error(command, "does not answer as GCC or Clang would; see what CC names")
     if "__clang__" not in macros:
         command += [f"-fno-{name}" for name in _NEEDLESS_IN_GCC]
     return Toolchain(tuple(command), macros)

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import filecmp
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +17,7 @@ from irc.frontend.training.progress import Progress, Report, save_checkpoint
 from irc.frontend.training.row_order import RowOrder
 from irc.frontend.training.schedules import learning_rates
 from irc.frontend.training.steps import Step, Validation, train_step_pass
+from irc.interrupts import interrupts_deferred
 from irc.ir import Error
 from irc.ir.diagnostics import plural
 from irc.ir.files import keep_copy
@@ -113,7 +111,7 @@ class Trainer:
         stepped = [rows, rates.astype(self.update.types[-1].element.dtype)]
         (losses,) = self.update.empty_results(count)
         started = time.perf_counter()
-        with _interrupts_deferred():
+        with interrupts_deferred():
             try:
                 self.update.code.repeat(plan.data.arrays, stepped, [losses])
             except StepError as error:
@@ -139,7 +137,7 @@ class Trainer:
             if not np.isfinite(values[name]).all():
                 raise DivergenceError(self.step, f"@{name} is no longer finite")
         state = {name: values.pop(name) for name in self.update.initial_state}
-        with _interrupts_deferred():
+        with interrupts_deferred():
             model._variables.replace(values)
             model._progress = Progress(self.step, self.position, state)
         return values
@@ -167,7 +165,7 @@ class Trainer:
     def _save(self, may_replace: bool = False) -> None:
         plan, weights = self.plan, self._publish()
         if plan.output is not None and plan.model._progress and self.saved_step != self.step:
-            with _interrupts_deferred():
+            with interrupts_deferred():
                 if self._is_output_taken() and not may_replace:
                     self.earlier = keep_copy(plan.output)
                 save_checkpoint(plan.output, weights, plan.model._progress, plan.settings)
@@ -185,21 +183,3 @@ class Trainer:
         else:
             self._publish()
         error.note(f"training stopped after {plural(self.step, 'whole step')}")
-
-
-@contextmanager
-def _interrupts_deferred() -> Iterator[None]:
-    """Holds Ctrl-C back until the block is over."""
-    if threading.current_thread() is not threading.main_thread() or not callable(
-        signal.getsignal(signal.SIGINT)
-    ):
-        yield
-        return
-    received = []
-    previous = signal.signal(signal.SIGINT, lambda number, frame: received.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if received:
-        signal.raise_signal(signal.SIGINT)
