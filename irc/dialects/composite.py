@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -19,7 +19,7 @@ class Composite(Op):
 
     def expand(self) -> Value | Sequence[Value]:
         """Builds the op's meaning from its operands. It calls `fail` if they do not fit."""
-        raise NotImplementedError
+        self.fail("has no expand method")
 
     def unranked_elements(self) -> Sequence[ScalarType]:
         """The results' element types, for when an unknown rank prevents the expansion."""
@@ -32,7 +32,10 @@ class Composite(Op):
 
     def expanded_values(self) -> list[Value]:
         values = self.expand()
-        return [values] if isinstance(values, Value) else list(values)
+        listed = list(values) if isinstance(values, Iterable) else [values]
+        if not all(isinstance(value, Value) for value in listed):
+            self.fail(f"has an expand method that returns {values!r}, not values")
+        return listed
 
     def expansion(self, types: Sequence[Type]) -> tuple[Region, list[Value]]:
         """A shared region with the expansion for operands of `types`, and the values it gives.

@@ -61,6 +61,8 @@ class ElementwiseFunction:
     """The only width of element that it takes, if there is just one."""
 
     def __post_init__(self) -> None:
+        if f"graph.{self.name}" in OPS:
+            raise Error(f"there is an op 'graph.{self.name}' already")
         ELEMENTWISE_FUNCTIONS[self.name] = self
         members = {"function": self, "__doc__": f"`{self.name}` of each element."}
         for dialect, level in (("graph", OnTensors), ("loop", OnScalars)):

@@ -135,7 +135,7 @@ class Function(Op, name="func.func"):
 
     def is_frozen(self, value: Value) -> bool:
         is_candidate = value.owner is self.body and len(self.arg_attrs) == len(self.parameters)
-        return is_candidate and FROZEN in self.arg_attrs[self.parameters.index(value)]
+        return is_candidate and FROZEN in self.arg_attrs[value.position]
 
     @property
     def size_names(self) -> list[str]:
@@ -150,10 +150,15 @@ class Function(Op, name="func.func"):
     def add_parameter(
         self, type_: Type, name: str | None = None, attributes: Attributes | None = None
     ) -> Value:
-        self._annotate("arg_attrs", [*self.parameter_attributes, attributes or {}])
-        signature = self.function_type
-        self.function_type = FunctionType((*signature.inputs, type_), signature.results)
-        return self.body.add_argument(type_, name)
+        return self.add_parameters([(type_, name, attributes or {})])[0]
+
+    def add_parameters(self, added: Sequence[tuple[Type, str | None, Attributes]]) -> list[Value]:
+        """Each has a type, a name and attributes."""
+        if self.arg_attrs or any(attributes for *_, attributes in added):
+            self._annotate("arg_attrs", [*self.parameter_attributes, *(x[2] for x in added)])
+        inputs, results = self.function_type.inputs, self.function_type.results
+        self.function_type = FunctionType(inputs + tuple(x[0] for x in added), results)
+        return [self.body.add_argument(type_, name) for type_, name, _ in added]
 
     def set_returns(
         self, values: Iterable[Value], attributes: Iterable[Attributes] | None = None

@@ -85,7 +85,7 @@ class Nest(Op):
     def ends_of(self, value: Value) -> Ends:
         if value.owner is not self.body:
             return UNBOUNDED
-        size = self.sizes[self.axes.index(value)]
+        size = self.sizes[value.position]
         return 0, 0 if size == 0 else size - 1
 
     def verify(self) -> None:

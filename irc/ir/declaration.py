@@ -37,7 +37,8 @@ class OperandField(Field):
 
 class Operand(OperandField):
     def __get__(self, op: Op, owner: type) -> Value:
-        return self.values(op)[0]
+        operands = op.declared_operands if op.is_indexed else op.operands
+        return operands[op.operand_slices[self.name]][0]
 
 
 class OptionalOperand(OperandField):
@@ -80,11 +81,13 @@ class Attribute(Field, Generic[T]):
         self.default = default
 
     def __get__(self, op: Op, owner: type) -> T:
-        value: T = plain(op.attributes.get(self.name, self.default))
-        return value
+        value: T = op.attributes.get(self.name, self.default)
+        return plain(value) if value is UNIT or type(value) is TypedNumber else value
 
     def __set__(self, op: Op, value: T) -> None:
         op.attributes[self.name] = value
+        if self.name == "sym_name" and op.parent:
+            op.parent.symbols = None
 
 
 def plain(value: Any) -> Any:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import hashlib
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
@@ -17,6 +15,7 @@ from lark import Lark, Token
 from irc.cache_folder import cache_folder
 from irc.ir import builder
 from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef
+from irc.ir.collector import collector_paused
 from irc.ir.core import OPS, Op, Region, UnregisteredOp, Value
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME
 from irc.ir.diagnostics import Error, Location, ParseError, plural, suggestion
@@ -44,7 +43,7 @@ def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -
         if prefix in text:
             importlib.import_module(module_name)
     reader = _Reader(file, text.split("\n"), allow_unregistered)
-    with _collector_paused():
+    with collector_paused():
         try:
             items = _lexer(_special_forms()).parse(text, "file")
         except TokenError as error:
@@ -52,18 +51,6 @@ def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -
         module = reader.read(items)
         verify(module, reader.settled)
     return module
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """It would find no garbage, and spend a third of the time looking."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def parse_fragment(text: str, rule: str) -> Any:

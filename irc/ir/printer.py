@@ -16,6 +16,7 @@ from irc.ir.attributes import (
     SymbolRef,
     TypedNumber,
 )
+from irc.ir.collector import collector_paused
 from irc.ir.core import Op, Region, UnregisteredOp, Value
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME, Operands
 from irc.ir.expr import Expr, format_size
@@ -35,7 +36,8 @@ class PrintOptions:
 
 def print_ir(op: Op, options: PrintOptions | None = None) -> str:
     printer = Printer(options or PrintOptions())
-    printer.op(op)
+    with collector_paused():
+        printer.op(op)
     return "".join(printer.pieces)
 
 

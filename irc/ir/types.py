@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -92,9 +93,14 @@ SCALAR_TYPES = {scalar.name: scalar for scalar in (*ELEMENT_TYPES, index)}
 _BY_NUMPY_TYPE = {scalar.numpy_name: scalar for scalar in ELEMENT_TYPES}
 
 
+@lru_cache(maxsize=64)
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # NumPy takes microseconds over it.
+
+
 def scalar_type(dtype: npt.DTypeLike) -> ScalarType:
     """The element type of NumPy arrays of `dtype`."""
-    name = np.dtype(dtype).name
+    name = _name_of(np.dtype(dtype))
     if name not in _BY_NUMPY_TYPE:
         raise Error(f"arrays of {name} are not supported; irc has {', '.join(_BY_NUMPY_TYPE)}")
     return _BY_NUMPY_TYPE[name]
@@ -129,7 +135,7 @@ class ShapedType(Type):
 
     @property
     def is_static(self) -> bool:
-        return self.sizes is not None and not any(isinstance(size, Expr) for size in self.sizes)
+        return self.sizes is not None and Expr not in map(type, self.sizes)
 
     @property
     def static_shape(self) -> tuple[int, ...]:

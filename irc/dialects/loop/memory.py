@@ -132,8 +132,8 @@ class Store(Access, name="loop.store"):
             self.fail(f"writes to {buffer}, which only 'loop.ahead' may fill")
         function = buffer.owner.op if isinstance(buffer.owner, Region) else None
         if isinstance(function, Function):
-            attributes = function.parameter_attributes[function.parameters.index(buffer)]
-            if RESULT not in attributes:
+            marks = function.arg_attrs
+            if buffer.position >= len(marks) or RESULT not in marks[buffer.position]:
                 self.fail(f"writes to the input {buffer}; mark it {{{RESULT}}} if it is a result")
 
 
