@@ -46,13 +46,11 @@ def _lift(function: Function) -> None:
     if not used:
         return
     lifted = {port.variable for port in function.input_ports}
-    positions, state = {}, {}
-    for position, variable in enumerate(used, len(function.input_ports)):
-        name = variable.sym_name
-        if name in lifted:
-            function.fail(f"takes @{name} as a parameter, so it cannot also read or assign it")
-        positions[name] = position
-        state[name] = function.add_parameter(variable.type, name, {VARIABLE: SymbolRef(name)})
+    for name in lifted.intersection(variable.sym_name for variable in used):
+        function.fail(f"takes @{name} as a parameter, so it cannot also read or assign it")
+    positions = {each.sym_name: at for at, each in enumerate(used, len(function.input_ports))}
+    added = [(each.type, each.sym_name, {VARIABLE: SymbolRef(each.sym_name)}) for each in used]
+    state = dict(zip(positions, function.add_parameters(added), strict=True))
     thread_variables(function.body, state)
     names = [variable.sym_name for variable in assigned]
     function.set_returns(
