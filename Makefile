@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint bench bench-models
+.PHONY: demo test test-slow lint docs bench bench-models bench-scaling bench-eager bench-loops bench-text
 
 demo: .venv/.has-product
 	$(BIN)/irc train samples/xor.mlir -o xor.safetensors
@@ -22,9 +22,17 @@ lint: .venv/.has-tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The two pages that are generated from the declarations.
+docs: .venv/.has-product
+	$(BIN)/irc help ops --page > docs/ops.md
+	$(BIN)/irc help passes --page > docs/passes.md
+
 # The peers get an environment of their own. For example: make bench RACE="--rows mlp --peers XLA"
 bench: .venv-bench/.has-peers
 	.venv-bench/bin/python bench/race.py $(RACE)
+
+bench-scaling bench-eager bench-loops bench-text: bench-%: .venv-bench/.has-peers
+	.venv-bench/bin/python bench/$*.py $(RACE)
 
 # For example: make bench-models RACE=--int8
 bench-models: .venv-bench/models/.complete

@@ -7,9 +7,12 @@ import importlib
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
+importlib.import_module("irc.forking")  # Before anything is imported lazily.
+
 if TYPE_CHECKING:
     import numpy
 
+    from irc import extend as extend
     from irc import nn as nn
     from irc import onnx as onnx
     from irc import random as random
@@ -22,9 +25,11 @@ if TYPE_CHECKING:
     from irc.frontend.training import train as train
     from irc.ir import Error as Error
     from irc.ir import Module as Module
+    from irc.ir.plugins import load_plugin as load_plugin
 
     bfloat16: numpy.dtype[Any]
 
+__version__ = "0.1.0"
 __array_api_version__ = "2024.12"
 
 _API = "irc.frontend.api"
@@ -34,6 +39,7 @@ _HOMES = {
     "compile": "irc.frontend.compiled",
     "weights": "irc.frontend.compiled",
     "load": "irc.frontend.loading",
+    "load_plugin": "irc.ir.plugins",
     "parse": "irc.frontend.loading",
     "quantize": "irc.frontend.quantization",
     "train": "irc.frontend.training",
@@ -75,5 +81,8 @@ def _find(name: str) -> Any:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        globals()[name] = value = _find(name)
+        value = _find(name)
+        if name != "Error":
+            importlib.import_module("irc.ir.plugins").load_installed_plugins()
+        globals()[name] = value
         return value

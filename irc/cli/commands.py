@@ -7,9 +7,13 @@ import importlib
 import os
 import sys
 
+from irc import __version__
 from irc.cli.parser import CommandParser
+from irc.cli.terminal import report
 from irc.ir.diagnostics import Error, suggestion
 from irc.ir.files import file_error
+from irc.ir.plugins import load_installed_plugins
+from irc.ir.reproducers import is_internal
 
 COMMANDS = {
     "opt": "run passes on IR, and print the result",
@@ -19,6 +23,9 @@ COMMANDS = {
     "quantize": "convert a function to int8",
     "build": "write functions as stand-alone C",
     "explore": "write a page that shows what each pass did",
+    "reduce": "shrink a module for as long as a command fails on it",
+    "test": "run golden tests, or write their CHECK lines",
+    "help": "describe an op or a pass",
 }
 
 
@@ -29,34 +36,43 @@ def run_command_line(words: list[str]) -> int:
         sys.stdout.flush()
         return status
     except Error as error:
-        print(error, file=sys.stderr)
+        report(error)
     except BrokenPipeError:
         # Python flushes once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        print(file_error(error), file=sys.stderr)
+        report(file_error(error))
     except MemoryError:
-        print(Error("out of memory"), file=sys.stderr)
+        report(Error("out of memory"))
     return 1
 
 
 def _dispatch(words: list[str]) -> int:
-    if not words or words[0] in ("-h", "--help"):
+    if words in ([], ["help"]) or words[0] in ("-h", "--help"):
         print(_overview())
         return 0 if words else 1
     if words[0] == "--version":
-        from importlib.metadata import version
-
-        print(f"irc {version('irc-compiler')}")
+        print(f"irc {__version__}")
         return 0
     name, *rest = words
+    if name == "help" and rest[0] in COMMANDS:
+        name, rest = rest[0], ["--help"]
     if name not in COMMANDS:
         hint = suggestion(name, COMMANDS) or f"; there are {', '.join(COMMANDS)}"
         raise Error(f"unknown command '{name}'{hint}")
     command = importlib.import_module(f"irc.cli.{name.replace('-', '_')}")
     parser = CommandParser(f"irc {name}", command.__doc__)
     command.add_arguments(parser)
-    return command.run(parser.read(rest)) or 0
+    load_installed_plugins()
+    arguments = parser.read(rest)
+    try:
+        return command.run(arguments) or 0
+    except Exception as error:
+        if not is_internal(error):
+            raise
+        from irc.cli.crashes import report_crash
+
+        return report_crash(error, words, arguments)
 
 
 def _overview() -> str:

@@ -7,11 +7,14 @@ import re
 from typing import NoReturn
 
 from irc.ir.diagnostics import Error, suggestion
+from irc.ir.pass_manager import PASSES
+from irc.ir.plugins import is_foreign, load_plugin
 
 
 class CommandParser(argparse.ArgumentParser):
     takes_passes = False
-    """Whether flags that it does not know name passes. They end up in `pass_flags`, in order."""
+    """Whether flags that it does not know name passes. They end up in `pass_flags`, in order.
+    Other commands only take the passes of plugins, which end up in `first_passes`."""
 
     def __init__(self, name: str, description: str | None) -> None:
         super().__init__(
@@ -21,24 +24,40 @@ class CommandParser(argparse.ArgumentParser):
             allow_abbrev=False,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+        self.add_argument(
+            "--load",
+            action="append",
+            metavar="PLUGIN",
+            help="a Python file or module with more ops, gradient rules and passes",
+        )
 
     @property
     def flags(self) -> list[str]:
         return list(self._option_string_actions)
 
     def read(self, words: list[str]) -> argparse.Namespace:
-        known, pass_flags = [], []
+        # As in LLVM's tools, a long flag may have one dash.
+        words = [re.sub(r"^(?=-(?!inf|nan)[a-z][a-z-]+(=|$))", "-", word) for word in words]
+        # Plugins come first, since they bring flags of their own.
+        for plugin in CommandParser(self.prog, None)._plugins(words):
+            load_plugin(plugin)
+        added = [f"--{name}" for name, kind in PASSES.items() if is_foreign(kind)]
+        known, pass_flags, first_passes = [], [], []
         for word in words:
-            # As in LLVM's tools, a long flag may have one dash.
-            word = f"-{word}" if re.match(r"-(?!inf|nan)[a-z][a-z-]+(=|$)", word) else word
             flag = word.partition("=")[0]
             if not word.startswith("--") or flag in self.flags:
                 known.append(word)
             elif self.takes_passes and not self._is_closest_to_a_flag(flag):
                 pass_flags.append(word)
+            elif flag in added:
+                first_passes.append(word)
             else:
-                self.error(f"unknown option '{flag}'{suggestion(flag, self.flags)}")
-        return self.parse_args(known, argparse.Namespace(file="-", pass_flags=pass_flags))
+                self.error(f"unknown option '{flag}'{suggestion(flag, self.flags + added)}")
+        start = argparse.Namespace(file="-", pass_flags=pass_flags, first_passes=first_passes)
+        return self.parse_args(known, start)
+
+    def _plugins(self, words: list[str]) -> list[str]:
+        return self.parse_known_args([x for x in words if x not in ("-h", "--help")])[0].load or []
 
     def _is_closest_to_a_flag(self, flag: str) -> bool:
         from irc.passes import all_passes

@@ -14,6 +14,7 @@ from typing import Any
 
 from irc.ir import Error, Pass
 from irc.ir.diagnostics import suggestion
+from irc.ir.plugins import definition_of
 from irc.passes import all_passes
 
 _NESTS = ("builtin.module", "func.func", "any")
@@ -56,7 +57,7 @@ def pass_class(name: str) -> type[Pass]:
 
 def make_pass(name: str, options: str) -> Pass:
     kind = pass_class(name)
-    fields, hints = _options_of(kind), typing.get_type_hints(kind)
+    fields, hints = options_of(kind), typing.get_type_hints(kind)
     try:
         settings = [word.partition("=") for word in shlex.split(options)]
     except ValueError as error:
@@ -81,7 +82,9 @@ def make_pass(name: str, options: str) -> Pass:
     return kind(**values)
 
 
-def _options_of(kind: type[Pass]) -> dict[str, dataclasses.Field[Any]]:
+def options_of(kind: type[Pass]) -> dict[str, dataclasses.Field[Any]]:
+    if inspect.get_annotations(kind) and "__dataclass_fields__" not in vars(kind):
+        raise Error("a pass with options needs @dataclass(frozen=True)", definition_of(kind))
     return {field.name.replace("_", "-"): field for field in dataclasses.fields(kind)}
 
 
@@ -115,7 +118,7 @@ def describe_passes() -> str:
         summary = " ".join((inspect.getdoc(kind) or "").partition("\n\n")[0].split())
         lines.append(f"  --{name}")
         lines += textwrap.wrap(summary, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)
-        for key, field in _options_of(kind).items():
+        for key, field in options_of(kind).items():
             has_default = field.default not in (dataclasses.MISSING, None, (), "")
             lines.append(f"        {key}={field.default if has_default else '...'}")
     return "\n".join(lines) + "\n"

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from irc.frontend.loading import is_onnx, load, parse
-from irc.ir import Module, files
+from irc.ir import Module, PassManager, files
 from irc.ir.files import read_text, replacing
 
 
@@ -80,14 +80,17 @@ def seed(text: str) -> int:
 
 
 def read_source(arguments: argparse.Namespace) -> tuple[str, str]:
-    """The text, which an ONNX model lacks, and the name that errors call it by."""
+    """The text, which an ONNX model lacks, and the name that errors call it by. The text stays
+    in `arguments`, for a reproducer."""
     if is_onnx(arguments.file):
         return "", arguments.file
     if arguments.file != "-":
-        return read_text(arguments.file), arguments.file
+        arguments.text = read_text(arguments.file)
+        return arguments.text, arguments.file
     if sys.stdin.isatty():
         print("reading IR from standard input; end it with Ctrl-D", file=sys.stderr)
-    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"), "<stdin>"
+    arguments.text = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    return arguments.text, "<stdin>"
 
 
 def read_module(arguments: argparse.Namespace) -> Module:
@@ -103,6 +106,10 @@ def module_from(text: str, file: str, arguments: argparse.Namespace) -> Module:
         from irc.passes.graph.add_head import AddHead
 
         AddHead(arguments.head, arguments.entry or "").run(module)
+    if arguments.first_passes:
+        from irc.cli.pass_flags import pass_from_flag
+
+        PassManager().run(module, map(pass_from_flag, arguments.first_passes))
     return module
 
 

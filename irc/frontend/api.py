@@ -3,6 +3,7 @@
 from irc.frontend.array import Array as Array
 from irc.frontend.exporting import trace as trace
 from irc.frontend.function_builder import FunctionBuilder as FunctionBuilder
+from irc.frontend.function_builder import op as op
 from irc.frontend.namespace.creation import *  # noqa: F403
 from irc.frontend.namespace.dtypes import *  # noqa: F403
 from irc.frontend.namespace.elementwise import *  # noqa: F403

@@ -1,4 +1,4 @@
-"""`irc.FunctionBuilder`: a named function, op by op."""
+"""`irc.FunctionBuilder`: a named function, op by op. `irc.op`: one op, by its name."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from irc.frontend.calls import call
 from irc.frontend.conversion import as_array, element_type, is_number, promote
 from irc.frontend.exporting import exported, tensor_type
 from irc.frontend.locations import fail, located, user_location
+from irc.frontend.program import apply_all
 from irc.frontend.pytree import flatten
 from irc.frontend.signature import plain
 from irc.frontend.trace import Draft, Trace, Tracer
@@ -71,9 +72,7 @@ class FunctionBuilder:
         share a `name`; printing tells them apart."""
         self._check_unfinished("add an op to")
         op_class, trace = _op_class(kind), self._draft.trace
-        attributes = {key: plain(value) for key, value in attributes.items()}
-        if attributes.get("dtype") is not None:
-            attributes["dtype"] = element_type(attributes["dtype"])
+        attributes = _attributes(attributes)
         with trace.entered():
             if op_class is Call:
                 results = call(trace, self._callee(attributes.get("callee")), operands)
@@ -103,6 +102,21 @@ class FunctionBuilder:
             return self._module.lookup(name, Function)
         except Error as error:
             raise located(error) from None
+
+
+def op(kind: str, /, *operands: Any, **attributes: Any) -> Any:
+    """Applies any op to arrays, eagerly or under a transformation: `irc.op("nn.elu", x, alpha=2)`.
+    One result comes bare, and several as a tuple."""
+    op_class = _op_class(kind)
+    results = apply_all(op_class, *_arrays(op_class, operands), **_attributes(attributes))
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _attributes(given: dict[str, Any]) -> dict[str, Any]:
+    attributes = {key: plain(value) for key, value in given.items()}
+    if attributes.get("dtype") is not None:
+        attributes["dtype"] = element_type(attributes["dtype"])
+    return attributes
 
 
 def _op_class(kind: str) -> type[Op]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from irc.ir import Pass, Pipeline
+from irc.ir.pass_manager import joined
 from irc.passes.graph.autodiff import Autodiff
 from irc.passes.graph.inline import Inline
 from irc.passes.graph.lift_variables import LiftVariables
@@ -16,4 +17,5 @@ class Prepare(Pipeline, name="prepare"):
     """Leaves pure functions without calls or `graph.grad`, as either back end starts from."""
 
     def passes(self) -> Sequence[Pass]:
-        return [LowerStablehlo(), Inline(), Autodiff(), LiftVariables(), SinkDequantize()]
+        first = [LowerStablehlo(), Inline(), Autodiff()]
+        return [*first, *joined("nn"), LiftVariables(), SinkDequantize()]

@@ -11,7 +11,8 @@ from typing import TypeAlias, TypeVar
 
 from irc.dialects.graph.reduction import reduce
 from irc.dialects.graph.shape import reshape
-from irc.ir import Op, Value
+from irc.ir import OPS, Error, Op, Value
+from irc.ir.diagnostics import suggestion
 from irc.ir.types import Shape
 
 Gradients: TypeAlias = Sequence[Value | None]
@@ -24,9 +25,12 @@ RULES: dict[str, Rule] = {}
 
 def gradient_rule(*kinds: type[Op] | str) -> Callable[[AnyRule], AnyRule]:
     """Adds or replaces the rule of ops, given by class or by name, for every differentiation."""
+    names = [kind if isinstance(kind, str) else kind.name for kind in kinds]
+    for name in (name for name in names if name not in OPS):
+        raise Error(f"there is no op '{name}' to give a gradient rule{suggestion(name, OPS)}")
 
     def register(rule: AnyRule) -> AnyRule:
-        RULES.update({kind if isinstance(kind, str) else kind.name: rule for kind in kinds})
+        RULES.update(dict.fromkeys(names, rule))
         return rule
 
     return register

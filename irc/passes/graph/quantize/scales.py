@@ -35,7 +35,7 @@ class Settings:
         for name, choices in options.items():
             if (given := getattr(self, name)) not in get_args(choices):
                 raise Error(f"'{given}' is no {name}; there are {', '.join(get_args(choices))}")
-        names = [name for name in OPS if name.startswith(("nn.", "graph."))]
+        names = [name for name in OPS if not name.startswith(("kernel.", "loop."))]
         names += [name.partition(".")[2] for name in names]
         for kind in self.keep_float:
             if kind not in names:
