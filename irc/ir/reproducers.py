@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import sys
 import tempfile
@@ -76,11 +77,13 @@ def leave_reproducer(error: Exception, ir: Module | str, run_line: str) -> None:
 
 
 @contextmanager
-def reproducing(module: Module, *words: str) -> Iterator[None]:
-    """For work that leaves `module` as it is, and that `irc WORDS` would do to it."""
+def emitting(module: Module, entry: str, compiler: Iterable[str]) -> Iterator[None]:
+    """For turning a lowered module into C, and compiling that. A compiler's complaint about a line
+    is irc's fault, but its other failures are the machine's."""
     try:
         yield
     except Exception as error:
-        if is_internal(error):
-            leave_reproducer(error, module, command(*words))
+        if is_internal(error) or re.search(r"\.c:\d+:\d+: ", str(error)):
+            emit = command("emit-c", f"--entry={entry}")
+            leave_reproducer(error, module, f"{emit} | {quote(compiler)} -c -x c - -o %t")
         raise
