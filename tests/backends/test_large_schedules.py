@@ -101,7 +101,7 @@ def test_another_compiler_or_cpu(compiler):
         "x86" in compiler and os.uname().machine != "x86_64"
     ):
         pytest.skip(f"needs {compiler}")
-    code = "from tests.backends.test_random_programs import check\nfor n in range(8): check(n)"
+    code = "from tests.differential.comparison import *\nfor n in range(8): check_as_a_user(n)"
     subprocess.run(
         [sys.executable, "-c", code],
         env={**os.environ, "CC": compiler},

@@ -9,10 +9,8 @@ import pytest
 
 import irc
 from irc.frontend.weights import embed_weights
-from irc.ir.expr import substitute
 from irc.ir.types import ELEMENT_TYPES, SCALAR_TYPES
 from irc.passes.graph.specialize import keep_only
-from tests.backends.random_programs import Program, SymbolicProgram
 from tests.backends.test_agreement import (
     AROUND_VECTORS,
     CONTROL_FLOW,
@@ -20,6 +18,8 @@ from tests.backends.test_agreement import (
     elementwise_cases,
 )
 from tests.bundles.harness import GCC_FOR_ARM, SETUPS, Built, Setup, shell
+from tests.differential.comparison import Call
+from tests.differential.generator import stateless_program
 from tests.ops.cases import FAMILIES, Draw, assert_close, case, module_of, run
 
 
@@ -67,28 +67,21 @@ def test_ops(name, setup, tmp_path):
         assert_close(ours, theirs)
 
 
-@pytest.mark.parametrize(("number", "setup"), in_turn(range(13), range(13)))
-def test_random_programs(number, setup, tmp_path):
-    program = Program(number * len(SETUPS) + SETUPS.index(setup))
-    for ours, theirs in both(program.module, program.inputs, setup, tmp_path):
-        np.testing.assert_array_equal(ours, theirs)
-
-
-@pytest.mark.parametrize(("number", "setup"), in_turn(range(5), range(4)))
-def test_random_programs_with_open_sizes(number, setup, tmp_path):
-    program = SymbolicProgram(number * len(SETUPS) + SETUPS.index(setup), 6)
-    maxima = {"": 9999} | dict.fromkeys(program.function.size_names, 19)
+@pytest.mark.parametrize(("number", "setup"), in_turn(range(18), range(17)))
+def test_generated_programs(number, setup, tmp_path):
+    program = stateless_program(f"{number} {setup}", has_named_sizes=number >= 13)
+    sizes = program.calls() * setup.can_run
+    maxima = {name: 2 * max(program.example.values()) for name in program.example}
     built = Built(program.module, setup, tmp_path, maxima=maxima)
-    shapes = [size for each in program.function.parameters for size in each.shape]
-    sizes = [{"n": n, "m": m} for n, m in [(9, 6), (19, 19), (1, 1), (2, 8), (16, 3), (17, 11)]]
-    sizes = [each for each in sizes if all(substitute(size, each) >= 0 for size in shapes)]
-    calls = list(map(program.arguments, sizes)) * setup.can_run
-    for arguments, results in zip(calls, built.calls(*calls) if calls else [], strict=True):
+    arguments = list(map(program.arguments, sizes))
+    for each, given, results in zip(
+        sizes, arguments, sizes and built.calls(*arguments), strict=True
+    ):
         if results == -1:
-            assert built.interface.entry.conditions and arguments is not calls[0]
-            continue
-        for ours, theirs in zip(results, run(program.module, arguments), strict=True):
-            np.testing.assert_array_equal(ours, theirs)
+            assert built.interface.entry.conditions
+        else:
+            has_failed = isinstance(results, int)
+            Call(program.module, each, given).check(None if has_failed else results, "the bundle")
 
 
 @pytest.mark.parametrize("setup", first(1))

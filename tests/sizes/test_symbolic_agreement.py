@@ -10,7 +10,7 @@ from irc.ir.expr import substitute, variable
 from irc.ir.types import type_of
 from irc.passes.graph.assume_sizes import UnmetConditionsError, assume_sizes
 from irc.passes.graph.specialize import specialize
-from tests.backends.random_programs import SymbolicProgram
+from tests.differential.comparison import check_as_a_user
 from tests.ops.cases import FAMILIES, Draw, assert_close, module_of, run
 
 
@@ -70,22 +70,7 @@ def test_ops_compile_for_symbolic_sizes(name, caplog):
 @pytest.mark.parametrize(
     "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 300))]
 )
-def test_random_programs(seed, caplog):
+def test_generated_programs(seed, caplog):
     caplog.set_level("INFO", "irc")
-    program = SymbolicProgram(seed)
-    main = irc.compile(program.module, sizes="symbolic").main
-    for n, m in [(9, 6), (10, 8), (17, 7), (33, 13), (1, 1), (2, 3)]:
-        if (
-            min(
-                substitute(size, {"n": n, "m": m})
-                for x in program.function.parameters
-                for size in (1, *x.shape)
-            )
-            < 1
-        ):
-            continue
-        arguments = program.arguments({"n": n, "m": m})
-        if not isinstance(expected := outcome(program.module, arguments), str):
-            for ours, theirs in zip(main.results(*arguments), expected, strict=True):
-                np.testing.assert_array_equal(ours, theirs)
+    check_as_a_user(seed, has_named_sizes=True)
     assert all("UnmetConditions" in message for message in caplog.messages)
