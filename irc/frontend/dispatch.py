@@ -127,16 +127,14 @@ class _Writer(CallWriter):
         for k, port in enumerate(executable.outputs):
             ports.append(f"b{len(ports) if port.tied is None else port.tied}")
             self.result(f"r{k}", ports[-1], port, executable.sizes)
-        if isinstance(executable, NativeExecutable):
-            self.call(executable, [f"{each}.pointer" for each in ports])
-        else:
-            self.add(f"{self.constant(executable.run)}([{', '.join(ports)}])")
-
-        for k in donated:
-            if kinds[k] is Array:
-                self.add(f"x{k}._buffer = x{k}._data = None")
+        changes = [f"x{k}._buffer = x{k}._data = None" for k in donated if kinds[k] is Array]
         for k, variable in enumerate(variant.writes, results.size):
-            self.add(f"{self.constant(variable)}._array = r{k}")
+            changes.append(f"{self.constant(variable)}._array = r{k}")
+        commit = "; ".join(changes) or "pass"
+        if isinstance(executable, NativeExecutable):
+            self.call(executable, [f"{each}.pointer" for each in ports], commit)
+        else:
+            self.add(f"{self.constant(executable.run)}([{', '.join(ports)}]); {commit}")
         self.add(f"return {self.packed(results, count())}")
 
     def separate(self, leaves: Sequence[Any], tied: set[int | None], may_resize: bool) -> None:

@@ -99,8 +99,11 @@ class CallWriter:
         self.indent -= 1
         self.add(f"{spare}.reverse()")
 
-    def call(self, executable: NativeExecutable, pointers: Sequence[str]) -> None:
-        """What `executable.run` does, from a pointer for each port."""
+    def call(
+        self, executable: NativeExecutable, pointers: Sequence[str], commit: str = "pass"
+    ) -> None:
+        """What `executable.run` does, from a pointer for each port. Then it runs `commit`, even if
+        Ctrl-C came meanwhile."""
         ports = [*executable.inputs, *executable.outputs]
         count = max((at + 1 for at, port in enumerate(ports) if port.tied is None), default=0)
         code, passed = self.constant(executable), "".join(f"{x}, " for x in pointers[:count])
@@ -109,8 +112,12 @@ class CallWriter:
         self.add(f"except IndexError: call = {code}.new_call()")
         if executable.sizes:
             self.add(f"{code}.resize(call, found[1])")
-        self.add(f"if {self.constant(executable.entry)}(call.record, ({passed})):")
-        self.add(f"    raise {code}.failure(call.record)")
+        self.add(f"try: has_failed = {self.constant(executable.entry)}(call.record, ({passed}))")
+        self.add("except KeyboardInterrupt:")
+        self.add(f"    if not call.record.failed_check: {commit}")
+        self.add("    raise")
+        self.add(f"if has_failed: raise {code}.failure(call.record)")
+        self.add(commit)
         self.add("idle.append(call)")
 
     def finish(self) -> Any:

@@ -1,5 +1,7 @@
 """Variables and tapes, eagerly and under jit, and modules traced from them."""
 
+import signal
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -185,3 +187,19 @@ MISTAKES = {
 def test_mistakes(message, mistake):
     with pytest.raises(irc.Error, match=message):
         mistake()
+
+
+def test_ctrl_c_during_a_call_leaves_variables_and_donations_in_step():
+    count = irc.Variable(0)
+
+    def spin(x):
+        count.assign_add(1)
+        return irc.scan(lambda x, _: (irc.sin(x) + 1, None), x, length=1_000_000)[0]
+
+    step, x = irc.jit(spin, donate_argnums=0), irc.zeros(4) + 0
+    x, handler = step(x), signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.005)
+        step(x)
+    signal.signal(signal.SIGVTALRM, handler)
+    assert count == 2 and "donated" in repr(x)
