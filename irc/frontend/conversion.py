@@ -19,6 +19,7 @@ from irc.frontend.program import apply, apply_all
 from irc.frontend.scope import SCOPE
 from irc.frontend.trace import Tracer
 from irc.frontend.traced_size import TracedSize, as_size
+from irc.interpreter.prepared import quietly
 from irc.ir import Error
 from irc.ir.conditions import assume, not_collecting
 from irc.ir.expr import Expr
@@ -163,8 +164,7 @@ def number_as(number: Any, element: ScalarType) -> Array:
     if type(number) is float and element.is_integer:
         return converted(number_as(number, f64), element)
     try:
-        with np.errstate(over="ignore"):
-            data = np.array(float(number) if element.is_float else number, element.dtype)
+        data = quietly().run(np.array, float(number) if element.is_float else number, element.dtype)
     except OverflowError:
         fail(f"the integer {number} does not fit in {element}")
     return trace.emit(constant, (), value=data)[0] if trace else Array.of_data(data)
@@ -225,9 +225,13 @@ def meeting_element(operands: Sequence[Any]) -> ScalarType:
 
 def promote(*operands: ArrayLike, kinds: str = "fiub") -> list[Array]:
     """Arrays of one element type. One that is not of `kinds` gives way to a default type."""
-    elements = {x.type.element if type(x) is Array else None for x in operands}
-    if len(elements) == 1 and (shared := elements.pop()) and shared.kind in kinds:
-        return list(operands)
+    if type(operands[0]) is Array and (shared := operands[0].type.element).kind in kinds:
+        for x in operands:
+            is_alike = type(x) is Array and x.type.element is shared
+            if not (is_alike or (type(x) in (int, float) and shared.is_float)):
+                break
+        else:
+            return [x if type(x) is Array else number_as(x, shared) for x in operands]
     given = [each if is_number(each) else as_array(each) for each in operands]
     element = meeting_element(given)
     if element.kind not in kinds and not element.is_float:

@@ -53,7 +53,7 @@ def _reduction(name: str) -> Callable[..., Array]:
 
 def _operator(name: str, is_reflected: bool = False) -> Callable[..., Array]:
     def operator(self: Tensor, *other: Any) -> Any:
-        if other and isinstance(other[0], str | None):
+        if other and (other[0] is None or isinstance(other[0], str)):
             return NotImplemented
         return self._operate(name, (*other, self) if is_reflected else (self, *other))
 

@@ -57,6 +57,8 @@ def flatten_arguments(arguments: Any) -> tuple[list[Any], Tree]:
 
 def plain(option: Any) -> Any:
     """An option as an op's attribute: tuples for lists, and Python's numbers for NumPy's."""
+    if option is None or type(option) is int:
+        return option
     if isinstance(option, Tensor | np.ndarray | np.generic):
         option = option.tolist()
     return (

@@ -44,9 +44,10 @@ class Staged:
         names: Iterable[str] = (),
         backend: str | None = None,
         call: TracedCall | None = None,
+        is_reused: bool = False,
     ) -> None:
         """Traces `function`, which takes an array for each of `types` and gives any pytree."""
-        self.draft, self.backend = Draft("main", call=call), backend
+        self.draft, self.backend, self.is_reused = Draft("main", call=call), backend, is_reused
         unused_names = iter(names)
         parameters = [self.draft.parameter(each, next(unused_names, None)) for each in types]
         with self.draft.trace.running():
@@ -57,9 +58,15 @@ class Staged:
     def __call__(self, arrays: Sequence[Array] = ()) -> Any:
         """The call that tapes can note, and that a trace can inline."""
         tapes, captured = SCOPE.get().tapes, self.draft.captured
-        watched = tuple(key for key in captured if any(key in tape.tracked for tape in tapes))
-        variant = self.variant(watched)
-        inputs = [*arrays, *(captured[key][0] for key in watched)]
+        opened = tuple(
+            key
+            for key, (array, _) in captured.items()
+            # Eager code is found by its text, in which the data must not stand.
+            if (not self.backend and (array.type.element.is_float or array.ndim))
+            or any(key in tape.tracked for tape in tapes)
+        )
+        variant = self.variant(opened)
+        inputs = [*arrays, *(captured[key][0] for key in opened)]
         with Variable.lock if variant.reads else nullcontext():
             inputs += [variable._read(is_needed) for variable, is_needed in variant.reads]
             results = variant.program(inputs)
@@ -80,9 +87,10 @@ class Staged:
         copies: dict[Value, Value] = {}
         module = self.draft.module.clone(copies)
         function = module.lookup("main", Function)
-        for key in opened:
-            constant = copies[self.draft.captured[key][1]]
-            constant.replace_uses(function.add_parameter(constant.type))
+        constants = [copies[self.draft.captured[key][1]] for key in opened]
+        added = function.add_parameters([(each.type, None, {}) for each in constants])
+        for constant, parameter in zip(constants, added, strict=True):
+            constant.replace_uses(parameter)
         is_rerouted = donated is None and _reroute_assignments(function)
         PassManager().run(module, [Prepare(), Dce()])
 
@@ -98,7 +106,7 @@ class Staged:
         ties = [{} for _ in function.returned] if donated is None else _ties(function, donated)
         function.attributes.pop("arg_attrs", None)
         function.set_returns(function.returned, ties)
-        return Variant(Program(module, function, self.backend), reads, writes)
+        return Variant(Program(module, function, self.backend, self.is_reused), reads, writes)
 
 
 def _reroute_assignments(function: Function) -> bool:
@@ -133,7 +141,7 @@ def _ties(function: Function, donated: Sequence[int]) -> list[dict[str, int]]:
 
 
 def traced(function: Callable[[Trace], Any], operands: Any) -> Any:
-    """Runs `function` under a trace. If none is under way, one is made for it and interpreted."""
+    """Runs `function` under a trace. If none is under way, one is made for it and run."""
     if trace := active_trace(flatten(operands)[0]):
         with trace.entered():
             return function(trace)

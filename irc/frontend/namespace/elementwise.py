@@ -5,12 +5,14 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable
 
+from irc.dialects import functions
 from irc.dialects.elementwise import ELEMENTWISE_FUNCTIONS, TensorBitcast
 from irc.dialects.graph.selection import Clip
 from irc.frontend.array import Array
 from irc.frontend.conversion import ArrayLike, as_array, is_number, promote
 from irc.frontend.program import apply
-from irc.ir import OPS
+from irc.frontend.trace import active_trace
+from irc.ir import OPS, Value
 from irc.ir.types import i1, integer_type
 
 __all__ = [
@@ -24,6 +26,9 @@ __all__ = [
     "remainder", "round", "rsqrt", "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract",
     "tan", "tanh", "trunc", "where",
 ]  # fmt: skip
+
+_CHEAP_EXPONENTS = (-1, 2, 3, 4)
+"""Compiled code does without `pow` for these, if it knows them."""
 
 
 def _function(name: str, keeps_integers: bool = False) -> Callable[..., Array]:
@@ -42,7 +47,7 @@ def _function(name: str, keeps_integers: bool = False) -> Callable[..., Array]:
 
 
 add, subtract, multiply, divide = map(_function, ("add", "subtract", "multiply", "divide"))
-floor_divide, remainder, pow = map(_function, ("floor_divide", "remainder", "pow"))
+floor_divide, remainder = map(_function, ("floor_divide", "remainder"))
 negative, abs, sign, copysign = map(_function, ("negative", "abs", "sign", "copysign"))
 square, sqrt, rsqrt, cbrt = map(_function, ("square", "sqrt", "rsqrt", "cbrt"))
 reciprocal, hypot, maximum, minimum = map(_function, ("reciprocal", "hypot", "maximum", "minimum"))
@@ -63,6 +68,17 @@ logical_xor, logical_not = map(_function, ("logical_xor", "logical_not"))
 bitwise_and, bitwise_or, bitwise_xor = map(_function, ("bitwise_and", "bitwise_or", "bitwise_xor"))
 bitwise_invert, bitwise_left_shift = map(_function, ("bitwise_invert", "bitwise_left_shift"))
 bitwise_right_shift = _function("bitwise_right_shift")
+
+
+def pow(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    base, exponent = promote(x1, x2, kinds=functions.pow_.kinds)
+    if type(x2) in (int, float) and x2 in _CHEAP_EXPONENTS and not active_trace([base]):
+        return apply(_power, base, exponent=x2)
+    return apply(OPS["graph.pow"], base, exponent)
+
+
+def _power(base: Value, exponent: float) -> Value:
+    return functions.pow_(base, exponent)
 
 
 def positive(x: ArrayLike, /) -> Array:

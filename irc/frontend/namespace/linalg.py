@@ -23,8 +23,8 @@ __all__ = ["einsum", "matmul", "matrix_transpose", "tensordot", "vecdot"]
 
 def _factors(x1: ArrayLike, x2: ArrayLike) -> list[Array]:
     arrays = [as_array(x1), as_array(x2)]
-    is_quantized = all(x.type.element.is_integer and x.type.element.bits == 8 for x in arrays)
-    return arrays if is_quantized else promote(*arrays)
+    left, right = arrays[0].type.element, arrays[1].type.element
+    return arrays if left is right or left.bits == right.bits == 8 else promote(*arrays)
 
 
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:

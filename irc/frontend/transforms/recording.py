@@ -160,7 +160,8 @@ def _cross(
     def derived() -> Callable[..., Any]:
         if program.is_open:
             return program.jitted(run)
-        staged = Staged(run, [array.type for array in arrays], backend=program.backend)
+        types = [array.type for array in arrays]
+        staged = Staged(run, types, backend=program.backend, is_reused=program.is_reused)
         return lambda *arrays: staged(arrays)
 
     key = (is_given, is_wanted, *rules.items())
