@@ -25,7 +25,15 @@ from irc.ir.diagnostics import UNKNOWN, Location, plural, suggestion
 from irc.ir.expr import leaves
 from irc.ir.printer import Printer
 from irc.ir.syntax import OpSyntax, TokenError
-from irc.ir.types import FunctionType, MemRefType, ShapedType, TensorType, Type, compatible
+from irc.ir.types import (
+    FunctionType,
+    MemRefType,
+    ScalarType,
+    ShapedType,
+    TensorType,
+    Type,
+    compatible,
+)
 from irc.ir.verifier import format_types
 
 RESULT = "irc.result"
@@ -130,7 +138,7 @@ class Function(Op, name="func.func"):
         """The returned values, then the `irc.result` buffers."""
         types = self.function_type.results
         names = [value.name for value in self.returned] if self.regions else []
-        returned = map(Port.of, names or [None] * len(types), types, self.result_attributes)
+        returned = self._ports(names or [None] * len(types), types, self.result_attributes)
         return [*returned, *(p for p in self._parameter_ports() if RESULT in p.attributes)]
 
     def is_frozen(self, value: Value) -> bool:
@@ -145,7 +153,15 @@ class Function(Op, name="func.func"):
     def _parameter_ports(self) -> list[Port]:
         inputs = self.function_type.inputs
         names = [value.name for value in self.parameters] if self.regions else [None] * len(inputs)
-        return list(map(Port.of, names, inputs, self.parameter_attributes))
+        return self._ports(names, inputs, self.parameter_attributes)
+
+    def _ports(
+        self, names: Sequence[str | None], types: Sequence[Type], attributes: list[Attributes]
+    ) -> list[Port]:
+        for type_ in types:
+            if not isinstance(type_, ShapedType | ScalarType):
+                self.fail(f"cannot be called, since {type_} holds no numbers")
+        return list(map(Port.of, names, types, attributes))
 
     def add_parameter(
         self, type_: Type, name: str | None = None, attributes: Attributes | None = None
@@ -188,6 +204,9 @@ class Function(Op, name="func.func"):
             self.fail("must be at the top of the module")
         if not isinstance(self.body.last, Return):
             self.fail("must end with 'return'")
+        inputs, given = self.function_type.inputs, tuple(each.type for each in self.parameters)
+        if given != inputs:
+            self.fail(f"needs its body to take {format_types(inputs)}, not {format_types(given)}")
         for parameter, attributes in zip(self.parameters, self.parameter_attributes, strict=True):
             if RESULT in attributes and not isinstance(parameter.type, MemRefType):
                 self.fail(f"marks {parameter} as a result, but only a memref can be one")

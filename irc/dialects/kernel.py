@@ -16,6 +16,7 @@ just other addresses. The verifier proves every address in range.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,10 +42,11 @@ from irc.ir.declaration import (
     optional,
 )
 from irc.ir.expr import UNBOUNDED, Ends, Size, bounds, is_fixed
+from irc.ir.limits import MAX_TILE
 from irc.ir.printer import Printer
 from irc.ir.ranges import lowest, proves
 from irc.ir.syntax import ArgumentSyntax, OpSyntax
-from irc.ir.types import ScalarType, TensorType, Type, i32, index
+from irc.ir.types import ScalarType, TensorType, Type, i32, index, is_lane_count
 
 
 class Empty(Op, name="kernel.empty"):
@@ -97,7 +99,7 @@ class Nest(Op):
                 op.fail("must give scalars in a kernel")
         if not all(is_fixed(size) and may_be_nonnegative(size - 1) for size in self.sizes):
             self.fail("needs positive sizes")
-        if self.lanes & (self.lanes - 1) or (self.vector_axis or 0) >= max(len(self.sizes), 1):
+        if not is_lane_count(self.lanes) or (self.vector_axis or 0) >= max(len(self.sizes), 1):
             self.fail("needs one of its axes as 'vector_axis', and a power of two as 'lanes'")
 
     @classmethod
@@ -156,6 +158,8 @@ class Generic(Nest, name="kernel.generic"):
             self.fail("needs a 'tile' with a size for each axis")
         if self.tile and self.vector_axis is not None and self.tile[self.vector_axis] % self.lanes:
             self.fail("needs a 'tile' of whole vectors")
+        if math.prod(self.tile or ()) > MAX_TILE * (1 if self.vector_axis is None else self.lanes):
+            self.fail(f"may have a 'tile' of {MAX_TILE} vectors at most")
 
     @classmethod
     def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:

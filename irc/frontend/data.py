@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from irc.frontend.data_files import read_arrays
 from irc.frontend.data_fitting import Parameters, check_fit, fit_rows, with_fitted_rows
 from irc.ir import Error, Location
+from irc.ir.array_files import read_arrays
 from irc.ir.diagnostics import plural
 from irc.ir.literals import parse_number
 from irc.ir.syntax import parse_type

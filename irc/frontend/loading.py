@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import irc.dialects  # noqa: F401  It registers the ops.
 from irc.ir import Error, Location, Module
+from irc.ir.diagnostics import memory_errors
 from irc.ir.files import PathLike, read_text
 from irc.ir.storage import STORED, load_stored
 
@@ -15,13 +16,14 @@ if TYPE_CHECKING:
     from irc.frontend.weights import Weights
 
 
+@memory_errors()
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
     """Reads and verifies IR text. Errors name `file`, and stored tensors are sought beside it."""
     from irc.ir import parser
 
     module = parser.parse(text, file, allow_unregistered)
     if STORED in text:
-        load_stored(module, Path(file).parent)
+        load_stored(module, Path(file))
     return module
 
 
@@ -29,6 +31,7 @@ def is_onnx(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".onnx"
 
 
+@memory_errors()
 def load(
     path: PathLike,
     weights: Weights | None = None,

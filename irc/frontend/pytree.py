@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from irc.frontend.locations import fail
+from irc.frontend.locations import fail, user_location
 from irc.ir.attributes import attribute_key
+from irc.ir.limits import MAX_LEAVES, SHALLOW, check_depth
 
 NoneType = type(None)
 
@@ -79,10 +80,12 @@ LEAF = Tree(None)
 def flatten(value: Any, is_static: Callable[[Any], bool] | None = None) -> tuple[list[Any], Tree]:
     """The leaves in order, and the structure. A dict's entries go by their sorted keys."""
     leaves: list[Any] = []
-    return leaves, _flatten(value, leaves, is_static)
+    return leaves, _flatten(value, leaves, is_static, 1)
 
 
-def _flatten(node: Any, leaves: list[Any], is_static: Callable[[Any], bool] | None) -> Tree:
+def _flatten(
+    node: Any, leaves: list[Any], is_static: Callable[[Any], bool] | None, depth: int
+) -> Tree:
     kind = type(node)
     keys: tuple[Any, ...] = ()
     if kind is dict or kind is OrderedDict:
@@ -99,7 +102,14 @@ def _flatten(node: Any, leaves: list[Any], is_static: Callable[[Any], bool] | No
     else:
         leaves.append(node)
         return LEAF
-    return Tree(kind, keys, tuple([_flatten(item, leaves, is_static) for item in items]))
+    if depth > SHALLOW:
+        check_depth(depth, "lists, tuples and dicts", user_location())
+    children = tuple([_flatten(item, leaves, is_static, depth + 1) for item in items])
+    if len(leaves) > MAX_LEAVES:
+        fail(
+            f"lists, tuples and dicts may hold {MAX_LEAVES:,} values at most; stack them in arrays"
+        )
+    return Tree(kind, keys, children)
 
 
 def _key_order(key: Any) -> tuple[str, Any]:

@@ -10,7 +10,7 @@ from irc.dialects.graph.variables import Variable
 from irc.frontend.data_fitting import fit
 from irc.ir import Error, Location, Module
 from irc.ir.attributes import DenseElements
-from irc.ir.diagnostics import suggestion
+from irc.ir.diagnostics import memory_errors, suggestion
 from irc.ir.files import PathLike, is_spilled, read_metadata, read_tensors, write_tensors
 from irc.ir.storage import MODULE_KEY
 from irc.ir.types import Array
@@ -28,6 +28,7 @@ class HasWeights(Protocol):
 Weights: TypeAlias = PathLike | Mapping[str, Any] | HasWeights
 
 
+@memory_errors()
 def weights_for(module: Module, source: Weights) -> dict[str, Array]:
     """The arrays of `source`, checked against the module's variables and given their types."""
     place = Location()

@@ -10,6 +10,7 @@ import numpy as np
 
 from irc.dialects.func import RESULT, Function, Port
 from irc.ir import Error, Op, Region, Value
+from irc.ir.diagnostics import OutOfMemoryError
 from irc.ir.expr import Size, evaluate, product
 from irc.ir.types import Array
 
@@ -65,7 +66,10 @@ class Interpreter:
                     buffers[-1][...] = arguments[port.tied]
             bound.append(buffers[-1] if RESULT in attributes else next(inputs))
         with np.errstate(all="ignore"):
-            return Interpreter(self.variables).run(function.body, bound) + buffers
+            return self.for_callee().run(function.body, bound) + buffers
+
+    def for_callee(self) -> Interpreter:
+        return Interpreter(self.variables)
 
     def evaluate(self, op: Op, operands: Sequence[Array]) -> list[Array]:
         """The results of one op, given the values of its operands."""
@@ -91,6 +95,8 @@ class Interpreter:
         except Error as error:
             error.location = error.location or op.location
             raise
+        except MemoryError as error:
+            raise OutOfMemoryError.of(error, op.location) from None
         if isinstance(results, list | tuple):
             values.update(zip(op.results, map(np.asarray, results), strict=True))
         elif results is not None:

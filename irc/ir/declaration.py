@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from irc.ir.attributes import UNIT, DenseElements, SymbolRef, TypedNumber
-from irc.ir.expr import Expr, Size
+from irc.ir.expr import Expr, Size, is_fixed
 from irc.ir.types import ScalarType, TensorType, Type
 
 if TYPE_CHECKING:
@@ -108,14 +108,18 @@ def one_of(*words: str) -> Kind[str]:
     return Kind(f"one of {', '.join(f'{word!r}' for word in words)}", lambda v: v in words)
 
 
+def _is_integer(value: Any) -> bool:
+    return type(value) is int and -(2**63) <= value < 2**63
+
+
 ANY: Kind[Any] = Kind("any attribute", lambda v: True)
 BOOL: Kind[bool] = Kind("true or false", lambda v: type(v) is bool)
-INT: Kind[int] = Kind("an integer", lambda v: type(v) is int)
-COUNT: Kind[int] = Kind("an integer that is not negative", lambda v: type(v) is int and v >= 0)
-POSITIVE: Kind[int] = Kind("a positive integer", lambda v: type(v) is int and v > 0)
+INT: Kind[int] = Kind("an integer", _is_integer)
+COUNT: Kind[int] = Kind("an integer that is not negative", lambda v: _is_integer(v) and v >= 0)
+POSITIVE: Kind[int] = Kind("a positive integer", lambda v: _is_integer(v) and v > 0)
 NUMBER: Kind[float] = Kind("a number", lambda v: type(v) in (int, float))
 STRING: Kind[str] = Kind("a string", lambda v: type(v) is str)
-SIZE: Kind[Size] = Kind("a size", lambda v: type(v) in (int, Expr))
+SIZE: Kind[Size] = Kind("a size", lambda v: is_fixed(v) if type(v) is Expr else _is_integer(v))
 TYPE: Kind[Type] = Kind("a type", lambda v: isinstance(v, Type))
 ELEMENT_TYPE: Kind[ScalarType] = Kind("an element type", lambda v: isinstance(v, ScalarType))
 DENSE: Kind[DenseElements] = Kind("dense<...> elements", lambda v: isinstance(v, DenseElements))

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 _EXCERPT_WIDTH = 160
+_LONGEST_LINE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,17 +31,35 @@ class Location:
     @property
     def source_line(self) -> str:
         if not self.lines:
-            return linecache.getline(self.file, self.line).rstrip()
-        return self.lines[self.line - 1].rstrip() if self.line <= len(self.lines) else ""
+            is_readable = self.file in linecache.cache or os.path.isfile(self.file)
+            return linecache.getline(self.file, self.line).rstrip() if is_readable else ""
+        return self.lines[self.line - 1].rstrip() if 0 < self.line <= len(self.lines) else ""
 
     def excerpt(self) -> list[str]:
         """The source line and a caret under the column; nothing if the source is gone."""
+        from unicodedata import combining, east_asian_width
+
+        def blank(c: str) -> str:
+            return (
+                c if c == "\t" else " " * (1 + (east_asian_width(c) in "WF") - bool(combining(c)))
+            )
+
         start = max(0, self.column - _EXCERPT_WIDTH * 3 // 4)
-        text = self.source_line[start : start + _EXCERPT_WIDTH]
+        text = _printable(self.source_line[start : start + _EXCERPT_WIDTH])
         if not text:
             return []
         before = text[: max(0, self.column - 1 - start)]
-        return [text, "".join(c if c == "\t" else " " for c in before) + "^"]
+        return [text, "".join(map(blank, before)) + "^"]
+
+
+def _printable(text: str) -> str:
+    """A terminal would obey the control characters of a damaged file."""
+    return "".join(c if c.isprintable() or c == "\t" else "\ufffd" for c in text)
+
+
+def _shortened(line: str) -> str:
+    half = _LONGEST_LINE // 2
+    return _printable(line if len(line) <= _LONGEST_LINE else f"{line[:half]} … {line[-half:]}")
 
 
 UNKNOWN = Location()
@@ -62,7 +83,8 @@ class Error(Exception):
         entries += [("note", message, location) for message, location in self.notes]
         lines = []
         for severity, message, location in entries:
-            lines.append(f"{f'{location}: ' if location else ''}{severity}: {message}")
+            place = f"{_shortened(str(location))}: " if location else ""
+            lines.append(f"{place}{severity}: " + "\n".join(map(_shortened, message.split("\n"))))
             lines += location.excerpt()
         return "\n".join(lines)
 
@@ -79,11 +101,29 @@ class ExecutionError(Error):
     """A check that failed while a program ran."""
 
 
+class OutOfMemoryError(Error, MemoryError):
+    """The system refused memory. Whatever asked for it has changed nothing."""
+
+    @staticmethod
+    def of(cause: MemoryError, location: Location = UNKNOWN) -> OutOfMemoryError:
+        return OutOfMemoryError(f"out of memory: {cause}".removesuffix(": "), location)
+
+
+@contextmanager
+def memory_errors(location: Location = UNKNOWN) -> Iterator[None]:
+    try:
+        yield
+    except OutOfMemoryError:
+        raise
+    except MemoryError as error:
+        raise OutOfMemoryError.of(error, location) from None
+
+
 def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
     """A clause to end a message with, if one of `choices` is close to the mistyped `word`."""
     import difflib
 
-    close = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    close = difflib.get_close_matches(word[:_EXCERPT_WIDTH], list(choices), n=1, cutoff=0.5)
     return f"; did you mean '{prefix}{close[0]}'?" if close else ""
 
 

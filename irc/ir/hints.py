@@ -23,6 +23,7 @@ _TOKEN_DESCRIPTIONS = {
 
 _HABITS = (
     (r"", r"#\s|/\*", "a comment starts with //"),
+    (r"", "\ufffd|\0", "the file must be text in UTF-8"),
     (r"", r";", "an op needs no ';' after it"),
     (r"", r'"[^"]*$', "this string has no closing quote"),
     (r"", r"(tensor|memref|vector|dense)<[^>]*$", "its '<' has no closing '>'"),

@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from irc.ir.types import Array, ScalarType, TensorType, Type, f32, f64, format_s
 
 _LARGEST_DECIMAL_COUNT = 100
 _INTEGER = re.compile(r"[-+]?(\d+|0x\w+)")
+_ESCAPED = re.compile(r'["\\\x00-\x1f\x7f]')
 _ESCAPES = {b"n": b"\n", b"t": b"\t"}
 
 
@@ -31,9 +31,8 @@ class Hexadecimal(int):
         return hex(self)
 
 
-@lru_cache(maxsize=1024)
 def quote(text: str) -> str:
-    return '"' + re.sub(r'["\\\x00-\x1f\x7f]', lambda match: f"\\{ord(match[0]):02X}", text) + '"'
+    return '"' + _ESCAPED.sub(lambda match: f"\\{ord(match[0]):02X}", text) + '"'
 
 
 def unquote(quoted: str) -> str:
@@ -41,7 +40,7 @@ def unquote(quoted: str) -> str:
         code = match[1]
         return bytes.fromhex(code.decode()) if len(code) == 2 else _ESCAPES.get(code, code)
 
-    return re.sub(rb"\\([0-9A-Fa-f]{2}|.)", unescape, quoted[1:-1].encode()).decode(
+    return re.sub(rb"\\([0-9A-Fa-f]{2}|.)", unescape, quoted[1:-1].encode(errors="replace")).decode(
         errors="replace"
     )
 
@@ -57,8 +56,10 @@ def parse_number(text: str, element: ScalarType | None = None) -> int | float:
                 return float(np.array(value, f"u{element.bytes}").view(element.dtype))
         else:
             value = int(text) if text.lstrip("+-").isdigit() else float(text)
-        if element is None or element.is_float:
-            return float(text if text == "-0" else value) if element else value
+        if element is None:
+            return value if -(2**63) <= value < 2**64 else float(value)
+        if element.is_float:
+            return float(text if text == "-0" else value)
     except (ValueError, OverflowError):
         raise Error(f"'{text[:40]}' is not a number{f' of {element}' if element else ''}") from None
     low, high = element.limits

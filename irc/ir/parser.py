@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
-from contextlib import suppress
-from functools import cache
+import sys
+from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token
+import lark
+from lark import Token
 
-from irc.cache_folder import cache_folder
+from irc import cache_folder
 from irc.ir import builder
 from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef
 from irc.ir.collector import collector_paused
@@ -21,7 +21,7 @@ from irc.ir.declaration import SYMBOL, SYMBOL_NAME
 from irc.ir.diagnostics import Error, Location, ParseError, plural, suggestion
 from irc.ir.hints import LIST_ADVICE, op_suggestion
 from irc.ir.lexer import Lexer
-from irc.ir.limits import MAX_NESTING, check_depth
+from irc.ir.limits import MAX_NESTING, check_depth, check_size
 from irc.ir.module import Module, module_of
 from irc.ir.syntax import (
     LAZY_DIALECTS,
@@ -33,12 +33,18 @@ from irc.ir.syntax import (
 )
 from irc.ir.syntax_builder import Callbacks, special_rule
 from irc.ir.types import compatible
-from irc.ir.verifier import check_declared_types, check_fields, infer_checked, verify
+from irc.ir.verifier import (
+    check_declared_types,
+    check_fields,
+    check_region_count,
+    infer_checked,
+    verify,
+)
 
 
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
     """Reads and verifies a module. `file` is the name that locations will carry."""
-    text = text.removeprefix("\ufeff")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     for prefix, module_name in LAZY_DIALECTS.items():
         if prefix in text:
             importlib.import_module(module_name)
@@ -77,12 +83,12 @@ def _lexer(special_forms: tuple[tuple[str, str], ...]) -> Lexer:
         rule = special_rule(name)
         priority = ".2" if keyword.startswith("/") else ""  # A pattern has to outrank NAME.
         grammar += f"{rule}: {rule.upper()} {rest}\n{rule.upper()}{priority}: {keyword}\n"
-    folder = cache_folder()
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    tables = folder / f"parser-{hashlib.sha256(grammar.encode()).hexdigest()[:16]}"
-    options = {"parser": "lalr", "lexer": "basic", "start": ["file", "sizes"]}
-    return Lexer(Lark(grammar, transformer=Callbacks(), cache=str(tables), **options))
+    options: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "start": ["file", "sizes"]}
+    tables = cache_folder.name_for(
+        grammar, options, lark.__version__, sys.version, suffix=".tables"
+    )
+    load = partial(lark.Lark, grammar, transformer=Callbacks(), **options)
+    return Lexer(cache_folder.through_file(tables, lambda file: load(cache=file)))
 
 
 def _kind_named(name: str) -> type[Op] | None:
@@ -150,6 +156,8 @@ class _Reader:
         if syntax.indices is not None:
             if not kind.is_indexed:
                 raise ParseError(f"'{syntax.name}' takes no indices; {LIST_ADVICE}")
+            for each in syntax.indices:
+                check_size(each)
             syntax.attributes["index"], references = IndexMap.over_leaves(*syntax.indices)
             if any(isinstance(reference, int) for reference in references):
                 raise ParseError("an index names values with %, as in %i")
@@ -157,6 +165,9 @@ class _Reader:
         op = kind(syntax.operands, syntax.attributes, location=location)
         if kind is UnregisteredOp:
             op.name = syntax.name
+        elif syntax.regions or kind.region_fields:
+            check_fields(op)
+            check_region_count(op, len(syntax.regions))
         region.insert(op)
         return op
 
@@ -205,8 +216,6 @@ class _Reader:
             self.define(name, result)
 
     def read_regions(self, op: Op, regions: list[RegionSyntax]) -> None:
-        if not isinstance(op, UnregisteredOp):
-            check_fields(op)
         outer_values = self.values
         if op.is_isolated:
             self.values = {}

@@ -6,6 +6,7 @@ graph.variable @w {init = #irc.stored<"x.safetensors", "w"> : tensor<784x10xf32>
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -15,7 +16,7 @@ from typing import Any
 from irc.ir.attributes import DenseElements, DialectAttribute
 from irc.ir.core import Op
 from irc.ir.diagnostics import Error, Location
-from irc.ir.files import PathLike, read_metadata, read_tensors, replacing, write_tensors
+from irc.ir.files import PathLike, read_metadata, read_tensors, replacing, write_pair
 from irc.ir.literals import quote, unquote
 from irc.ir.module import Module, symbol_name
 from irc.ir.printer import PrintOptions, print_ir
@@ -53,34 +54,50 @@ def save_module(module: Module, path: PathLike, options: PrintOptions | None = N
         _map_attributes(module, store)
     if tensors and companion == path:
         raise Error("the text of a module needs another suffix, such as .mlir", Location(str(path)))
+    text = print_ir(module, options) + "\n"
+
+    def text_naming(file: str) -> str:
+        return text.replace(f"{STORED}<{quote(companion.name)}", f"{STORED}<{quote(file)}")
+
+    if tensors and _needs_writing(companion, tensors, path.name):
+        return write_pair(path, text_naming, companion, tensors, {MODULE_KEY: path.name})
     with replacing(path) as draft:
-        draft.write_text(print_ir(module, options) + "\n", encoding="utf-8")
-        if tensors:
-            _write_companion(companion, tensors, path.name)
+        draft.write_text(text, encoding="utf-8")
 
 
 def _digest(dense: DenseElements) -> str:
     return hashlib.sha256(str(dense.type).encode() + dense.array.tobytes()).hexdigest()[:16]
 
 
-def _write_companion(path: Path, tensors: dict[str, Array], owner: str) -> None:
+def _needs_writing(path: Path, tensors: dict[str, Array], owner: str) -> bool:
     if not path.exists() or read_metadata(path).get(MODULE_KEY) == owner:
-        return write_tensors(path, tensors, {MODULE_KEY: owner})
+        return True
     present = {name: DenseElements(array) for name, array in read_tensors(path).items()}
     if any(present.get(name) != DenseElements(array) for name, array in tensors.items()):
         message = "saving the module would overwrite these other tensors; choose another name"
         raise Error(message, Location(str(path)))
+    return False
 
 
-def load_stored(module: Module, folder: Path) -> None:
-    """Replaces each reference to a stored tensor by its elements."""
+def data_file(model: Path, name: str) -> Path:
+    """The file that a model names, which must be in its folder once all links are followed."""
+    named = model.parent / name.replace("\0", "\ufffd")
+    path = Path(os.path.realpath(named))
+    # A download cache links both the model and its data into one other folder.
+    folders = os.path.realpath(model.parent), os.path.dirname(os.path.realpath(model))
+    if not any(map(path.is_relative_to, folders)):
+        raise Error(f"'{name}' is outside the model's folder, in {path}")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise Error(f"'{name}' is not a file")
+    return named
+
+
+def load_stored(module: Module, path: Path) -> None:
+    """Replaces each reference to a stored tensor by its elements. `path` is that of the text."""
 
     @cache
     def tensors_of(file: str) -> dict[str, Array]:
-        # Only the name is checked: the user's own links, as in a download cache, may lead anywhere.
-        if Path(file).anchor or ".." in Path(file).parts or "\0" in file:
-            raise Error(f"'{file}' is not in the module's folder")
-        return read_tensors(folder / file)
+        return read_tensors(data_file(path, file))
 
     def load(op: Op, value: Any) -> Any:
         if not isinstance(value, DialectAttribute) or value.name != STORED:

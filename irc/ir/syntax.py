@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from irc.ir import expr, literals
 from irc.ir.diagnostics import Error, Location, suggestion
 from irc.ir.expr import UNBOUNDED, Bounds, Size
-from irc.ir.limits import MAX_ELEMENTS, MAX_RANK
+from irc.ir.limits import check_size
 from irc.ir.types import (
     DYNAMIC,
     SCALAR_TYPES,
@@ -108,7 +107,10 @@ def symbol_text(token: str) -> str:
 def parse_sizes(text: str) -> list[Size]:
     from irc.ir.parser import parse_fragment
 
-    return parse_fragment(text, "sizes") if text.strip() else []
+    sizes: list[Size] = parse_fragment(text, "sizes") if text.strip() else []
+    for size in sizes:
+        check_size(size)
+    return sizes
 
 
 _SHAPED = {kind.keyword: kind for kind in (TensorType, MemRefType, VectorType)}
@@ -134,10 +136,9 @@ def parse_type(text: str) -> Type:
     is_named = all(type(leaf) is str for leaf in expr.leaves(*names))
     if not is_named or [type(name) for name in names] != [expr.Expr] * sizes.count("?"):
         raise Error(f"{text} must name one size for each '?', as in tensor<?x8xf32, \"n\">")
-    counts = [max(float(size), 1) for size in sizes if size != "?"]
-    if len(sizes) > MAX_RANK or math.prod(counts) > MAX_ELEMENTS:
-        raise Error(f"a type may have {MAX_RANK} axes and {MAX_ELEMENTS:.1e} elements at most")
-    return kind([names.pop(0) if size == "?" else int(size) for size in sizes], element)
+    return kind(
+        [names.pop(0) if x == "?" else int(literals.parse_number(x)) for x in sizes], element
+    )
 
 
 def _scalar_type(name: str) -> ScalarType:

@@ -15,6 +15,7 @@ from irc.ir.attributes import UNIT, DialectAttribute, IndexMap, SymbolRef, Typed
 from irc.ir.core import OPS, Op
 from irc.ir.diagnostics import UNKNOWN, Error, Location
 from irc.ir.expr import Size
+from irc.ir.limits import MAX_TERMS, check_size
 from irc.ir.syntax import (
     ArgumentSyntax,
     OpSyntax,
@@ -204,7 +205,10 @@ class SyntaxBuilder:
         return place
 
     def file_place(self, file: Token, line: Token, column: Token, *end: Any) -> Location:
-        return Location(literals.unquote(file), int(line), int(column))
+        name = literals.unquote(file)
+        # An error shows the line, and must not be a way to read any file at all.
+        lines = () if name.endswith((".py", ".mlir")) else ("",)
+        return Location(name, int(line), int(column), lines)
 
     def named_place(self, name: Token, inner: Location | str | None) -> Location | str:
         return inner or Location(literals.unquote(name))
@@ -222,24 +226,31 @@ class SyntaxBuilder:
 
     add = staticmethod(operator.add)
     subtract = staticmethod(operator.sub)
-    multiply = staticmethod(operator.mul)
     negate = staticmethod(operator.neg)
     minimum = staticmethod(expr.minimum)
     maximum = staticmethod(expr.maximum)
 
+    def multiply(self, left: Size, sign: Token, right: Size) -> Size:
+        with blame(sign):
+            if check_size(left) * check_size(right) > MAX_TERMS:
+                raise Error(f"a product of sums may have {MAX_TERMS:,} terms at most")
+        return left * right
+
     def divide(self, dividend: Size, function: Token, divisor: Size) -> Any:
         if divisor == 0:
             raise TokenError("this divides by zero", function)
+        with blame(function):
+            check_size(dividend)
+            check_size(divisor)
         return expr.FUNCTIONS[function](dividend, divisor)
 
-    def integer(self, token: Token) -> Any:
-        return self.number(token)
+    integer = int
 
     def reference(self, token: Token) -> Size:
         return expr.variable(Reference(token))
 
     def size_name(self, token: Token) -> Size:
-        return expr.variable(int(token[1:]) if re.fullmatch(r"d\d+", token) else str(token))
+        return expr.variable(int(token[1:]) if re.fullmatch(r"d\d{1,9}", token) else str(token))
 
 
 def special_rule(op_name: str) -> str:

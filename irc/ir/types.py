@@ -14,6 +14,7 @@ from irc.ir.caching import cached_property
 from irc.ir.conditions import assume_equal
 from irc.ir.diagnostics import Error
 from irc.ir.expr import Expr, Size, leaves, product, substitute, variable
+from irc.ir.limits import MAX_LANES, check_shape
 
 Array: TypeAlias = npt.NDArray[Any]
 Shape: TypeAlias = tuple[Size, ...]
@@ -118,6 +119,8 @@ class ShapedType(Type):
     def __init__(self, sizes: Iterable[Size] | None, element: ScalarType) -> None:
         self.sizes = None if sizes is None else tuple(map(_normal_size, sizes))
         self._element = element
+        if self.sizes:
+            check_shape(self.sizes)
 
     @property
     def element(self) -> ScalarType:
@@ -195,10 +198,21 @@ class MemRefType(ShapedType):
     keyword = "memref"
 
 
+def is_lane_count(count: int) -> bool:
+    return 0 < count <= MAX_LANES and count.bit_count() == 1
+
+
 class VectorType(ShapedType):
     """The lanes of a SIMD register."""
 
     keyword = "vector"
+
+    def __init__(self, sizes: Iterable[Size] | None, element: ScalarType) -> None:
+        super().__init__(sizes, element)
+        if not (self.is_static and self.rank == 1 and is_lane_count(self.lanes) and self.lanes > 1):
+            raise Error(
+                f"a vector needs a power of two lanes, from 2 to {MAX_LANES}, unlike {self}"
+            )
 
     @property
     def lanes(self) -> int:

@@ -125,15 +125,19 @@ def _miscounted(op: Op) -> NoReturn:
     op.fail(f"takes {wanted}{names}, not {len(op.declared_operands)}")
 
 
-def _check_regions(op: Op) -> None:
+def check_region_count(op: Op, count: int) -> None:
     fields = op.region_fields
-    most = len(op.regions) if fields and isinstance(fields[-1], Bodies) else len(fields)
-    if not sum(not field.optional for field in fields) <= len(op.regions) <= most:
-        op.fail(f"takes {plural(len(fields), 'region')}, not {len(op.regions)}")
+    most = count if fields and isinstance(fields[-1], Bodies) else len(fields)
+    if not sum(not field.optional for field in fields) <= count <= most:
+        op.fail(f"takes {plural(len(fields), 'region')}, not {count}")
+
+
+def _check_regions(op: Op) -> None:
+    check_region_count(op, len(op.regions))
     for position, region in enumerate(op.regions):
         wanted, given = op.argument_types(position), [each.type for each in region.arguments]
         if wanted is not None and not all_compatible(list(wanted), given):
-            name = fields[position].name
+            name = op.region_fields[position].name
             op.fail(f"needs its {name} to take {format_types(wanted)}, not {format_types(given)}")
 
 

@@ -138,7 +138,7 @@ def test_emit_c_follows_the_target(cli):
         ("run m.mlir --input cut-x.npy", "cut-x.npy: error: cannot read it"),
         ("run m.mlir --input cut-named.npz", "cut-named.npz: error: cannot read it"),
         ("run m.mlir --input cut-named.safetensors", "cut-named.safetensors: error: cannot read"),
-        ("run m.mlir --input cut-x-idx3-ubyte", "promises 24 bytes, but there are 21"),
+        ("run m.mlir --input cut-x-idx3-ubyte", "promises 8 bytes for tensor<2x2x2xui8>, but"),
         ("run m.mlir --input cut-x-idx3-ubyte.gz", "cut-x-idx3-ubyte.gz: error: cannot read"),
         ("emit-c m.mlir --target x86-64-v5", "unknown target"),
         ("train m.mlir", "there is no data"),

@@ -82,7 +82,7 @@ def test_a_saved_module_has_its_large_tensors_beside_it(source, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"x.safetensors"', '"../x.safetensors"', "is not in the module's folder"),
+        ('"x.safetensors"', '"../x.safetensors"', "is outside the model's folder"),
         ('"x.safetensors"', '"y.safetensors"', "y.safetensors: no such file"),
         ('"w">', '"v">', "has no tensor 'v'"),
         ("20x10", "10x20", "is tensor<20x10xf32>, not tensor<10x20xf32>"),

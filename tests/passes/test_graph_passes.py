@@ -159,7 +159,7 @@ def chain_of_calls(depth, calls):
 
 @pytest.mark.parametrize(
     ("depth", "calls", "message"),
-    [(60, 2, "to more than 1,000,000 ops"), (101, 1, "nests calls more than 100 deep")],
+    [(60, 2, "to more than 1,000,000 ops"), (101, 1, "calls are nested more than 100 deep")],
 )
 def test_runaway_expansion_is_refused(transform, depth, calls, message):
     with pytest.raises(Error, match=rf"<string>:\d+:\d+: error: .*{message}"):

@@ -11,7 +11,7 @@ from irc.dialects.graph.contraction import OverlapAdd, Windows
 from irc.dialects.graph.shape import Pad, Slice
 from irc.ir import Op, Value
 from irc.ir.conditions import may_be_nonnegative
-from irc.ir.declaration import INTS, POSITIVE, POSITIVES, Kind
+from irc.ir.declaration import INT, INTS, POSITIVE, POSITIVES, Kind
 from irc.ir.expr import Size, maximum
 from irc.ir.types import Shape, format_shape
 
@@ -20,7 +20,7 @@ Padding: TypeAlias = str | int | tuple[int | tuple[int, int], ...]
 
 
 def _is_amount(value: Any) -> bool:
-    return type(value) is int or (INTS.accepts(value) and len(value) == 2)
+    return INT.accepts(value) or (INTS.accepts(value) and len(value) == 2)
 
 
 PER_AXIS: Kind[PerAxis] = Kind(
@@ -30,7 +30,7 @@ PER_AXIS: Kind[PerAxis] = Kind(
 PADDING: Kind[Padding] = Kind(
     '"same", "valid", an integer, or a list with an integer or [before, after] for each axis',
     lambda v: (
-        v in ("same", "valid") or type(v) is int or (type(v) is tuple and all(map(_is_amount, v)))
+        v in ("same", "valid") or INT.accepts(v) or (type(v) is tuple and all(map(_is_amount, v)))
     ),
 )
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 from irc.ir import Error, Op
 from irc.ir.attributes import DenseElements, DialectAttribute
 from irc.ir.declaration import REQUIRED, Attribute, Kind
+from irc.ir.limits import MAX_TERMS
 
 T = TypeVar("T")
 Axes: TypeAlias = tuple[int, ...]
@@ -63,6 +64,8 @@ def integer_list(default: Axes = REQUIRED, least: int | None = 0) -> Decoded[Axe
 
     def decode(value: Any) -> Axes | None:
         if isinstance(value, DenseElements) and not value.type.element.is_float:
+            if value.array.size > MAX_TERMS:  # One written number can fill any size.
+                return None
             numbers = tuple(map(int, value.array.flat))
         elif body := _body(value, "array"):
             numbers = integers(body.partition(":")[2])

@@ -14,7 +14,7 @@ from irc.ir import OPS, Error, Op, Region, Value
 from irc.ir.declaration import ANY, INT, optional
 from irc.ir.printer import Printer
 from irc.ir.syntax import OpSyntax, blame
-from irc.ir.types import FunctionType, Type, compatible, refine
+from irc.ir.types import FunctionType, TensorType, Type, compatible, refine
 from irc.ir.verifier import format_types
 
 # Every pretty form is a name, loose parts, attributes, types, and perhaps regions. The ops that are
@@ -68,6 +68,13 @@ class StableHlo(Op):
     def __init_subclass__(cls, name: str | None = None) -> None:
         super().__init_subclass__(name)
         cls.attribute_fields |= dict.fromkeys(cls.hints, optional(ANY))
+
+    def infer(self) -> Type | Sequence[Type]:
+        arguments = (each for region in self.regions for each in region.arguments)
+        for value in (*self.results, *arguments):
+            if not isinstance(value.type, TensorType) or value.type.sizes is None:
+                self.fail(f"needs tensors of known rank, not {value.type}")
+        return super().infer()
 
     def convert(self) -> Value | Sequence[Value]:
         """Builds the op's meaning. The ops in its regions are converted already."""

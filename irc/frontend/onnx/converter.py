@@ -19,10 +19,10 @@ from irc.frontend.onnx.messages import array_of, attribute_value, proto
 from irc.frontend.onnx.table import Node
 from irc.ir import Error, Location, Op, Value, builder
 from irc.ir.expr import bounds
+from irc.ir.limits import check_depth
 from irc.passes.graph.regions import recording
 
 _MOST_FOLDED = 256
-_DEEPEST_FUNCTION = 32
 MISUSE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)
 """What a conversion may raise when a node breaks its op's specification."""
 
@@ -68,8 +68,10 @@ class Converter:
 
     def run(self, arguments: Sequence[Value]) -> list[Value]:
         """Builds the model's outputs. If that fails, it has built nothing."""
+        self.functions.check_expansion(self.model.graph)
         scope = Scope(ChainMap(), self.functions.opsets, {})
         while True:
+            self.folder.unrolled = 0
             with recording() as built:
                 try:
                     outputs = self._tensors(self.graph(scope, self.model.graph, *arguments))
@@ -159,8 +161,7 @@ class Converter:
             # Some of ONNX's functions only exist for known sizes.
             is_static = all(each.shaped.is_static for each in inputs if each)
             raise (Error if is_static else Undetermined)(f"{node.op_type} is not supported here")
-        if outer.depth == _DEEPEST_FUNCTION:
-            raise Error(f"its functions nest more than {_DEEPEST_FUNCTION} deep")
+        check_depth(outer.depth + 1, "its functions")
         scope = Scope(
             ChainMap(dict(zip_longest(function.input, inputs))),
             {**outer.opsets, **opsets_of(function)},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from itertools import pairwise, zip_longest
@@ -13,6 +14,7 @@ from irc.dialects.composite import Composite
 from irc.dialects.constant import TensorConstant, constant
 from irc.dialects.elementwise import AsType, FunctionOp
 from irc.dialects.graph import shape
+from irc.dialects.graph.control import Scan
 from irc.dialects.graph.indexing import Gather
 from irc.dialects.graph.reduction import Reduce
 from irc.interpreter import Interpreter
@@ -21,6 +23,9 @@ from irc.ir.conditions import assume_equal
 from irc.ir.declaration import SIZES, Attribute
 from irc.ir.expr import Apply, Expr, Size, bounds, variable
 from irc.ir.types import Array, ScalarType, Shape, TensorType
+
+_MOST_FOLDED_ELEMENTS = 1 << 22
+_MOST_FOLDED_STEPS = 1 << 12
 
 
 class Undetermined(Error):
@@ -81,6 +86,15 @@ def _holds_sizes(element: ScalarType) -> bool:
     return element.kind == "i" and element.bits >= 32
 
 
+def _is_small(op: Op) -> bool:
+    """Whether the op is cheap to evaluate. A constant is there already, whatever its size."""
+    if isinstance(op, Scan) and bounds(op.step_count)[1] > _MOST_FOLDED_STEPS:
+        return False
+    most = math.inf if isinstance(op, TensorConstant) else _MOST_FOLDED_ELEMENTS
+    types = [each.shaped for each in op.results]
+    return all(each.is_static and math.prod(each.static_shape) <= most for each in types)
+
+
 class SizeList(Op):
     """A tensor of sizes. Few outlive the conversion, so only those are spelled out, at its end."""
 
@@ -99,6 +113,8 @@ class Folder(Interpreter):
         super().__init__()
         self._may_assume = may_assume
         self._unknown: set[Value] = set()
+        self.unrolled = 0
+        """How many steps of loops have been spelled out."""
         self.fitting: set[frozenset[Size]] = set()
         """Pairs of a symbolic size and a number that it cannot exceed, or the graph would fail."""
 
@@ -109,7 +125,7 @@ class Folder(Interpreter):
             op = (last := waiting.pop()).op
             if last in self.values or last in self._unknown:
                 continue
-            if op is None or not last.shaped.is_static or self._unknown.intersection(op.inputs()):
+            if op is None or not _is_small(op) or self._unknown.intersection(op.inputs()):
                 self._unknown.add(last)
             elif missing := [each for each in op.inputs() if each not in self.values]:
                 waiting += (last, *missing)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from irc.frontend.onnx.messages import CODES, proto
+from irc.frontend.onnx.messages import CODES, proto, subgraphs
 from irc.frontend.onnx.table import CONVERSIONS, Conversion
-from irc.ir import Value
+from irc.ir import Error, Value
+from irc.ir.limits import MAX_EXPANDED_OPS, MAX_ONNX_NESTING, check_depth
 
 
 def domain_of(message: Any) -> str:
@@ -29,6 +30,24 @@ class Functions:
 
     def local(self, node: proto.NodeProto) -> proto.FunctionProto | None:
         return self._local.get((node.domain, node.op_type, node.overload))
+
+    def check_expansion(self, graph: proto.GraphProto) -> None:
+        """Refuses functions that would never finish expanding, before any is expanded."""
+        counts: dict[tuple[int, int], int] = {}
+
+        def count(nodes: Iterable[proto.NodeProto], depth: int) -> int:
+            check_depth(depth, "its functions and subgraphs", most=MAX_ONNX_NESTING)
+            total = 0
+            for node in nodes:
+                total += 1 + sum(count(each.node, depth + 1) for each in subgraphs(node))
+                if function := self.local(node):
+                    if (key := (id(function), depth)) not in counts:
+                        counts[key] = count(function.node, depth + 1)
+                    total += counts[key]
+            return total
+
+        if count(graph.node, 0) > MAX_EXPANDED_OPS:
+            raise Error(f"it expands to more than {MAX_EXPANDED_OPS:,} nodes")
 
     def schema(self, node: proto.NodeProto, opset: int | None = None) -> Any:
         """What the onnx package knows of the op, if that includes a function."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import runpy
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from irc.ir import Error, types
+from irc.ir.storage import data_file
 from irc.ir.types import Array, ScalarType
 
 if TYPE_CHECKING:
@@ -71,10 +71,7 @@ def _external(tensor: proto.TensorProto, element: ScalarType, model: Path | None
     entries = {entry.key: entry.value for entry in tensor.external_data}
     if model is None:
         raise Error(f"'{tensor.name}' is in another file; load the model with its external data")
-    path = Path(os.path.realpath(model.parent / entries.get("location", "")))
-    # A download cache links both the model and its data into one other folder.
-    if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
-        raise Error(f"the data of '{tensor.name}' is outside the model's folder, in {path}")
+    path = data_file(model, entries.get("location", ""))
     count, offset = math.prod(tensor.dims), int(entries.get("offset", 0))
     wanted = count * element.bytes
     length = min(int(entries.get("length", wanted)), path.stat().st_size - offset)

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from irc.frontend.onnx.messages import proto
 from irc.ir import Error, Location
 from irc.ir.files import file_error
+from irc.ir.limits import MAX_ONNX_NESTING
 
 LEAST_LARGE_BYTES = 1024
 _PATH_TO_DATA = (7, 5, 9)
@@ -34,7 +35,9 @@ def read_model(path: Path) -> proto.ModelProto:
     except OSError as error:
         raise file_error(error, path) from None
     except (DecodeError, ValueError) as error:
-        raise Error(f"this is not a whole ONNX model: {error}", Location(str(path))) from None
+        damaged = f"it is damaged, or its subgraphs are nested more than {MAX_ONNX_NESTING} deep"
+        cause = damaged if isinstance(error, DecodeError) else error
+        raise Error(f"this is not a whole ONNX model: {cause}", Location(str(path))) from None
     return model
 
 

@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator
 from irc.dialects import loop
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Grad, Invocation
-from irc.ir import Error, Module
+from irc.ir import Error, Module, Op
+from irc.ir.limits import MAX_EXPANDED_OPS, check_depth
 from irc.ir.module import module_of
-
-MOST_CALL_DEPTH = 100
-MOST_EXPANDED_OPS = 1_000_000
 
 AnyCall = Invocation | loop.Call
 
@@ -41,19 +39,21 @@ def callees_first(roots: Iterable[Function]) -> list[Function]:
 def check_expansion(roots: Iterable[Function]) -> None:
     """Refuses calls that would never finish expanding, before any is expanded."""
     depth: dict[Function, int] = {}
-    added: dict[Function, int] = {}
     size: dict[Function, int] = {}
     for function in callees_first(roots):
-        depth[function] = added[function] = 0
-        for call in calls_in(function):
-            if isinstance(call, Invocation):
-                depth[function] = max(depth[function], depth[call.function] + 1)
-                added[function] += size[call.function] * (2 if isinstance(call, Grad) else 1)
-            if depth[function] > MOST_CALL_DEPTH:
-                call.fail(f"nests calls more than {MOST_CALL_DEPTH} deep")
-            if added[function] > MOST_EXPANDED_OPS:
-                call.fail(f"expands @{function.sym_name} to more than {MOST_EXPANDED_OPS:,} ops")
-        size[function] = added[function] + sum(1 for _ in function.body.walk())
+        depth[function] = added = 0
+        waiting: list[tuple[Op, int]] = [(op, 0) for op in function.body]
+        for op, level in waiting:
+            waiting += [(inner, level + 1) for region in op.regions for inner in region]
+            if isinstance(op, AnyCall):
+                level += depth[op.function] + 1
+                added += size[op.function] * (2 if isinstance(op, Grad) else 1)
+            if level > depth[function]:
+                depth[function] = level
+                check_depth(level, "regions and calls", op.location)
+            if added > MAX_EXPANDED_OPS:
+                op.fail(f"expands @{function.sym_name} to more than {MAX_EXPANDED_OPS:,} ops")
+        size[function] = len(waiting) + added
 
 
 def public_functions(module: Module) -> list[Function]:

@@ -19,7 +19,7 @@ from irc.ir import Error, Region, Value, builder
 from irc.ir.expr import maximum
 from irc.ir.types import Type, i1, i64
 
-_MOST_UNROLLED = 1024
+_MOST_UNROLLED = 2048
 
 Tensors = tuple[Value, ...]
 
@@ -135,8 +135,9 @@ def _unrolled(
             raise Undetermined.because("the number of its steps, on which shapes rest,")
         if not goes_on:
             break
-        if index == _MOST_UNROLLED:
-            raise Error(f"a loop whose shapes change may take {_MOST_UNROLLED} steps at most")
+        node.folder.unrolled += 1
+        if node.folder.unrolled > _MOST_UNROLLED:
+            raise Error(f"loops whose shapes change may take {_MOST_UNROLLED:,} steps in all")
         flag, *results = step(constant(index, i64), *carries)
         carries, row = results[: len(carries)], results[len(carries) :]
         rows.append(row)

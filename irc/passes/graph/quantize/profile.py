@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ import numpy as np
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Cond, Scan, While
 from irc.ir import Error, Location, Module, Op, Pass, PassManager, Region, Value
-from irc.ir.files import PathLike, check_output, file_error, read_text, replacing
+from irc.ir.array_files import read_arrays
+from irc.ir.files import PathLike, check_output, read_text, replacing
 from irc.ir.types import Array, type_of
 from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.quantize.dependence import Dependence
@@ -60,11 +62,7 @@ def _arrays(module: Module, source: str) -> list[Array]:
         keep_only(module := module.copy(), source[1:])
         PassManager().run(module, [Prepare()])
         return Runner(module, module.lookup(source[1:], Function))([], lambda value, array: None)
-    try:
-        with open(source, "rb") as file:
-            return [np.lib.format.read_array(file)]
-    except (OSError, ValueError) as error:
-        raise file_error(error, source) from None
+    return list(read_arrays(Path(source)).values())
 
 
 def ops_of(region: Region) -> Iterable[Op]:
@@ -157,6 +155,8 @@ class Profile:
         except json.JSONDecodeError as error:
             at = Location(str(path), error.lineno, error.colno)
             raise Error(f"this profile is not JSON: {error.msg.lower()}", at) from None
+        except RecursionError:
+            raise Error("this is no profile: its lists are nested too deep", place) from None
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise Error(f"this profile is damaged: {problem}", place) from None

@@ -26,7 +26,7 @@ func.func @f(%x: memref<8xf32>) {
 // -----
 
 func.func @f(%x: memref<8xf32>) {
-  // expected-error @below {{needs a power of two lanes, not vector<3xf32>}}
+  // expected-error @below {{needs a power of two lanes, from 2 to 256, unlike vector<3xf32>}}
   %v = loop.load %x[0] : vector<3xf32>
   return
 }
