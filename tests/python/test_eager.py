@@ -9,6 +9,8 @@ import pytest
 
 import irc
 from irc.frontend import eager_choice, program
+from irc.interpreter.prepared import prepared, quietly
+from tests.ops.cases import FAMILIES, Draw, assert_close, module_of
 
 RNG = np.random.default_rng(0)
 SPECIAL = [np.nan, -0.0, 0.0, np.inf, -np.inf, 3e9, -200.0, 1.0, 1.0]
@@ -137,3 +139,14 @@ def test_running_out_of_memory_is_an_error():
             pytest.raises(irc.Error, work).match("out of memory")
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_every_op_gives_what_numpy_does_once_prepared(name):
+    for pool in ((2, 3, 4, 5), (0, 1, 2)):
+        cases = list(FAMILIES[name](Draw((name, pool), "f32", pool)))
+        run = prepared(module_of(cases).body.first.body)
+        found = quietly().run(run, *(x for each in cases for x in each.operands))
+        expected = [(value, each) for each in cases for value in each.expected()]
+        for result, (value, each) in zip(found, expected, strict=True):
+            assert_close(result, value, each)
