@@ -26,6 +26,7 @@ from irc.ir import Error, Module
 from irc.ir.types import Array, type_of
 from irc.passes.graph.call_graph import callees_first
 from irc.passes.graph.variable_state import variables_used
+from irc.runtime import choose_backend
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,11 +44,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["auto", "symbolic"],
         help="symbolic compiles code that takes open sizes at run time (default: auto)",
     )
+    parser.add_argument(
+        "--check-nan",
+        action="store_true",
+        help="run on the interpreter, and stop at the first op that produces NaN",
+    )
     add_profile_argument(parser)
     add_dump_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.check_nan and arguments.profile:
+        raise Error("--profile times compiled kernels, and --check-nan runs none")
     module = read_module(arguments)
     function = entry_function(module, arguments.entry)
     names = _result_names(function)
@@ -62,9 +70,9 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = parameters.require(read_inputs(arguments.input, parameters))
     arrays = [fitted_array(given, parameters, position) for position, given in enumerate(inputs)]
     with profile_report(arguments), pass_manager(arguments) as manager:
-        seed = arguments.seed or 0
+        seed, backend = arguments.seed or 0, choose_backend(arguments.backend, arguments.check_nan)
         compiled = Compiled(
-            module, arguments.backend, arguments.weights, seed, manager, sizes=arguments.sizes
+            module, backend, arguments.weights, seed, manager, sizes=arguments.sizes
         )
         results = dict(zip(names, compiled[function.sym_name].results(*arrays), strict=True))
     if arguments.save_weights:

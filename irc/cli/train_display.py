@@ -22,6 +22,11 @@ def describe(trainer: Trainer) -> str:
     if any(plan.data.is_batched):
         text += f" on {plan.data.row_count:,} rows, {plan.batch_size} at a time,"
     text += f" with {plan.settings.optimizer}"
+    if plan.team.size > 1:
+        text += f", on {plan.team.size} ranks"
+        text += (
+            "" if trainer.update.is_shared else " that each do it all (the batch cannot be split)"
+        )
     return f"{text}, from step {plan.start.step}" if plan.start.step else text
 
 
@@ -32,7 +37,7 @@ def display(plan: Plan) -> Iterator[Listeners]:
     def show(report: Report) -> None:
         print(f"{_line(report, plan)}  {time.monotonic() - started:.1f} s", flush=True)
 
-    if not sys.stdout.isatty():
+    if plan.team.size > 1 or not sys.stdout.isatty():  # mpiexec always poses as a terminal.
         yield show, None
         return
     from rich import progress

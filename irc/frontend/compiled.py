@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from irc.frontend.weights import Weights, weights_for
 from irc.ir import Error, Module, PassManager, verify
 from irc.ir.diagnostics import suggestion
 from irc.ir.types import Array, TensorType, type_of
-from irc.runtime import BACKENDS
+from irc.runtime import choose_backend
 
 if TYPE_CHECKING:
     from irc.frontend.training.progress import Progress, Report
@@ -41,11 +40,13 @@ def compile(
     *,
     seed: int = 0,
     sizes: SizesOption = "auto",
+    check_nan: bool = False,
 ) -> Compiled:
     """An object with one method for each function of `module`, which is compiled when it is
     called. Variables start from `weights`, or else from their initialisers. `sizes` says which
-    sizes the code takes at run time; by default, those that keep changing."""
-    return Compiled(module, backend, weights, seed, sizes=sizes)
+    sizes the code takes at run time; by default, those that keep changing. With `check_nan`, calls
+    are interpreted, and raise at the first op that produces NaN."""
+    return Compiled(module, choose_backend(backend, check_nan), weights, seed, sizes=sizes)
 
 
 def weights(compiled: Compiled) -> dict[str, Array]:
@@ -74,9 +75,7 @@ class Compiled:
         if not isinstance(module, Module):
             hint = "irc.parse, irc.load and irc.trace make one"
             raise Error(f"this needs a module, not a {type(module).__name__}; {hint}")
-        if backend not in BACKENDS:
-            raise Error(f"unknown back end '{backend}'; there are {' and '.join(BACKENDS)}")
-        self._module, self._backend, self._manager = module.copy(), backend, manager
+        self._module, self._backend, self._manager = module.copy(), choose_backend(backend), manager
         verify(self._module)
         given = {} if weights is None else weights_for(module, weights)
         self._variables = Variables(self._module, given, seed)
@@ -117,8 +116,6 @@ class CompiledFunction:
         self.variables = owner._variables
         self._policy: Policy[Specialization] = Policy(owner._sizes, owner._backend)
         self._recent: list[Callable[[Sequence[Any]], Any]] = []
-        self._repeats: WeakKeyDictionary[Specialization, dict[Hashable, Any]] = WeakKeyDictionary()
-        """The generated calls of each code, by the classes of the arguments."""
         ports = self.parameters.ports
         self._fixed = [at for at, port in enumerate(ports) if STATIC in port.attributes]
 
@@ -171,7 +168,7 @@ class CompiledFunction:
 
     def _expect_again(self, code: Specialization, arguments: Sequence[Any], find: Find) -> None:
         """Code that is called a second time gets a quicker way in."""
-        repeats = self._repeats.setdefault(code, {})
+        repeats = code.repeats
         if (kinds := tuple(map(type, arguments))) not in repeats:
             from irc.frontend.compiled_dispatch import generate_repeat
 

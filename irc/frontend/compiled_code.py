@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from irc.dialects.func import FROZEN, TYPICAL, Function
 from irc.dialects.graph.variables import Variable
@@ -16,7 +17,7 @@ from irc.ir.expr import Expr, as_function
 from irc.ir.types import DYNAMIC, Array, Shape, TensorType
 from irc.passes.graph.assume_sizes import assume_sizes
 from irc.passes.graph.specialize import fix_arguments, keep_only, specialize
-from irc.runtime import Buffer, build
+from irc.runtime import Buffer, Executable, build
 
 
 def isolate(module: Module, name: str, types: Sequence[TensorType]) -> Function:
@@ -96,9 +97,15 @@ def _readable(array: Array) -> Buffer:
 class Specialization:
     """`module`, compiled. `needs` has an error for each variable that must have a value."""
 
-    def __init__(self, source: Definition, module: Module, needs: Mapping[str, Error]) -> None:
+    def __init__(
+        self,
+        source: Definition,
+        module: Module,
+        needs: Mapping[str, Error],
+        builder: Callable[..., Executable] | None = None,
+    ) -> None:
         self.needs, self.variables = needs, source.variables
-        self.executable = build(
+        self.executable = (builder or build)(
             module, source.name, source.backend, source.manager, frozen=self.variables.frozen
         )
         inputs, outputs = self.executable.inputs, self.executable.outputs
@@ -129,6 +136,8 @@ class Specialization:
                 raise source.parameters.error(f"@{port.variable} is assigned, so not '{FROZEN}'")
         self.prepared = [-1]
         """The variables' version at the last `prepare`, in a cell that generated calls share."""
+        self.repeats: dict[Hashable, Any] = {}
+        """The generated calls, by the classes of the arguments."""
 
     @property
     def has_run(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from irc.dialects.func import Function
 from irc.dialects.graph.initializers import initial_value
@@ -14,11 +14,13 @@ from irc.ir.files import is_spilled
 from irc.ir.types import Array
 from irc.passes.graph.inline import Inline
 from irc.runtime import Buffer
+from irc.runtime.buffers import memory_errors
 
 
 class Variables(Locking):
     """Every call that uses variables holds the lock, if any function of the module assigns one."""
 
+    @memory_errors()
     def __init__(self, module: Module, weights: Mapping[str, Array], seed: int) -> None:
         super().__init__()
         self.buffers: dict[str, Buffer] = {}
@@ -48,10 +50,11 @@ class Variables(Locking):
         if copies := {n: Buffer.copy_of(x) for n, x in arrays.items() if not x.flags.writeable}:
             self.buffers = self.buffers | copies
 
-    def arrays(self) -> dict[str, Array]:
-        """A copy of each value."""
-        with self.lock:
-            return {n: b.array.copy() for n, b in self.buffers.items() if n not in self.unset}
+    def arrays(self, names: Container[str] | None = None) -> dict[str, Array]:
+        """A copy of each value, or only of those with these `names`."""
+        with self.lock, memory_errors():
+            chosen = (name for name in self.buffers if names is None or name in names)
+            return {n: self.buffers[n].array.copy() for n in chosen if n not in self.unset}
 
     def replace(self, arrays: Mapping[str, Array]) -> None:
         """Takes new values all at once. A call that is under way keeps the old ones."""

@@ -18,6 +18,13 @@ from irc.runtime.threads import pool
 from irc.runtime.toolchain import host_target
 
 BACKENDS = ("c", "interpreter")
+_CHECKING = "interpreter that checks for NaN"
+
+
+def choose_backend(name: str, check_nan: bool = False) -> str:
+    if name not in (*BACKENDS, _CHECKING):
+        raise Error(f"unknown back end '{name}'; there are {' and '.join(BACKENDS)}")
+    return _CHECKING if check_nan else name
 
 
 @memory_errors()
@@ -32,11 +39,9 @@ def build(
     passes change `module`. Variables show up among the executable's ports, and those that are
     `frozen` only count as of the last `prepare`."""
     manager = manager or PassManager()
-    if backend not in BACKENDS:
-        raise Error(f"unknown back end '{backend}'; there are {' and '.join(BACKENDS)}")
-    if backend == "interpreter":
+    if choose_backend(backend) != "c":
         manager.run(module, [Prepare()])
-        return InterpretedExecutable(module.lookup(entry, Function))
+        return InterpretedExecutable(module.lookup(entry, Function), backend == _CHECKING)
     manager.run(module, [Prepare(), LowerToGraph(), *[Freeze(tuple(frozen))] * bool(frozen)])
     note = None if manager.is_watched or is_profiling() else note_for(module, entry)
     code = MachineCode.recall(note, module) if note else None

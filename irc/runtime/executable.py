@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from irc.dialects.func import Function
 from irc.interpreter import Interpreter
+from irc.interpreter.nan_check import NanCheck
 from irc.ir.diagnostics import ExecutionError
 from irc.ir.expr import Size
 from irc.runtime.buffers import Buffer, memory_errors
@@ -61,14 +62,15 @@ class Executable:
 
 
 class InterpretedExecutable(Executable):
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, checks_nan: bool = False) -> None:
         super().__init__(function)
-        self.function = function
+        self.function, self.checks_nan = function, checks_nan
 
     @memory_errors()
     def run(self, buffers: Sequence[Buffer], sizes: Sequence[int] = ()) -> None:
         arrays, count = [buffer.array for buffer in buffers], len(self.inputs)
+        call = NanCheck().check if self.checks_nan else Interpreter().call
         # A result may be a view of an input that another result is about to overwrite.
-        results = [each.copy() for each in Interpreter().call(self.function, arrays[:count])]
+        results = [each.copy() for each in call(self.function, arrays[:count])]
         for output, result in zip(arrays[count:], results, strict=True):
             output[...] = result

@@ -23,6 +23,7 @@ from irc.dialects.func import ASSUMED, Function
 from irc.ir import Location, Module, Op
 from irc.ir.expr import Size
 from irc.ir.printer import PrintOptions, print_ir
+from irc.ir.reproducers import emitting
 from irc.ir.syntax import parse_sizes
 from irc.ir.types import Array
 from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
@@ -30,6 +31,7 @@ from irc.runtime import profile
 from irc.runtime.buffers import ffi
 from irc.runtime.libraries import cached_library, entry_name, library_name, load_library
 from irc.runtime.threads import core_count
+from irc.runtime.toolchain import FLAGS, toolchain
 
 _MOST_CONSTANT_BYTES = 4 << 20
 """The cache is no place for a large model's weights."""
@@ -50,10 +52,11 @@ class MachineCode:
     @staticmethod
     def of(module: Module, entry: str) -> MachineCode:
         """From a module that has been through the whole pipeline."""
-        source, attributes = emit_c(module, entry), module.lookup(entry, Op).attributes
-        units = source.units(core_count())
+        with emitting(module, entry, [*toolchain().command, *FLAGS]):
+            source, attributes = emit_c(module, entry), module.lookup(entry, Op).attributes
+            library = load_library(units := source.units(core_count()), ENTRY)
         return MachineCode(
-            load_library(units, ENTRY),
+            library,
             library_name(units),
             attributes[WORKSPACE],
             attributes[SCRATCH],

@@ -15,6 +15,8 @@ from irc.runtime.libraries import load_library
 
 MAX_THREADS = 256
 
+_sharers = 1
+
 _HEADER = CALL_HEADER.read_text(encoding="utf-8")
 ffi.cdef(re.sub(r"#include.*", "", _HEADER))
 # Reading a type takes a lock, which a forked child could find held. So all are read here.
@@ -39,9 +41,8 @@ def pool() -> Pool:
     return Pool(load(_PARALLEL, "irc_parallel"), load(_REPEAT, "irc_repeat"))
 
 
-@cache
 def thread_count() -> int:
-    """`IRC_NUM_THREADS`, or else one for each core that the process may use."""
+    """`IRC_NUM_THREADS`, or else one for each core that the process has to itself."""
     if chosen := os.environ.get("IRC_NUM_THREADS", "").strip():
         if not chosen.isdecimal() or not 1 <= int(chosen) <= MAX_THREADS:
             raise Error(f"IRC_NUM_THREADS must be from 1 to {MAX_THREADS}, not '{chosen}'")
@@ -50,4 +51,16 @@ def thread_count() -> int:
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(len(usable_cores()) // _sharers, 1)
+
+
+def usable_cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def share_cores(processes: int) -> None:
+    """From now on, leaves room for that many busy processes, this one among them."""
+    global _sharers
+    _sharers = processes

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
+from irc.dialects.constant import ConstantOp
 from irc.frontend.compiled import Compiled
 from irc.frontend.data_fitting import Parameters
 from irc.frontend.training.dataset import Dataset, carried_dataset, given_dataset
 from irc.frontend.training.progress import Progress, load_checkpoint
 from irc.frontend.training.settings import Layer, Settings, merge
+from irc.frontend.training.team import ALONE, Team
 from irc.frontend.weights import Weights, check_replaceable, weights_for
 from irc.ir import Error, Location, Module, PassManager
 from irc.ir.diagnostics import UNKNOWN, suggestion
 from irc.ir.files import PathLike, check_output
+from irc.ir.types import Array
 from irc.passes.graph.batch_step import FILE_ATTRIBUTES, loss_function
 
 _DEFAULT_BATCH_SIZE = 64
@@ -35,7 +41,9 @@ class Plan:
     start: Progress
     last_step: int
     output: PathLike | None
+    """Only the first rank has one."""
     resumes_output: bool
+    team: Team
 
     @property
     def shuffle_seed(self) -> int | None:
@@ -55,6 +63,7 @@ def make_plan(
     data: Any,
     validate: Any,
     given: Mapping[str, Any],
+    team: Team,
     *,
     weights: Weights | None = None,
     output: PathLike | None = None,
@@ -75,6 +84,7 @@ def make_plan(
         layers.append((earlier, Location(str(checkpoint))))
     settings = merge(*layers, (given, UNKNOWN))
     training, validation = _datasets(module, settings, data, validate, given)
+    output = None if team.rank else output
     if output is not None:
         files = training.files + (validation.files if validation else [])
         check_output(output, [module.location.file, *files])
@@ -90,9 +100,40 @@ def make_plan(
     # A resumed run finishes what it began, and any other adds to what is there.
     last_step = max(steps, start.step) if resumed else start.step + steps
     resumes_output = bool(resume) and _is_same_file(weights, output)
-    return Plan(
-        model, settings, training, validation, batch_size, start, last_step, output, resumes_output
-    )
+    plan = Plan(
+        model, settings, training, validation, batch_size, start, last_step,
+        output, resumes_output, team,
+    )  # fmt: skip
+    if team.size > 1:
+        _align(plan)
+    return plan
+
+
+def _align(plan: Plan) -> None:
+    """Sees to it that all ranks do the same run, from the first rank's weights."""
+
+    def checksums(arrays: Iterable[Array]) -> list[object]:
+        return [
+            (x.shape, x.dtype.name, zlib.crc32(np.ravel(x).view(np.uint8).data)) for x in arrays
+        ]
+
+    ops, weights = list(plan.model._module.walk()), plan.model._weights()
+    constants = (op.dense.array for op in ops if isinstance(op, ConstantOp))
+    shapes = {name: x.shape for name, x in weights.items()}
+    facts = {
+        "model": ([op.name for op in ops], shapes, checksums(constants), plan.model._backend),
+        "data": [each and checksums(each.arrays) for each in (plan.data, plan.validation)],
+        "settings": [callable(x) or x for x in vars(plan.settings).values()],
+        "starting point": (plan.start.step, plan.start.position),
+    }
+    for rank, theirs in enumerate(everyone := plan.team.gather(facts)):
+        for name in (name for name in facts if theirs[name] != everyone[0][name]):
+            raise Error(f"ranks 0 and {rank} differ in their {name}").note(
+                "ranks that train together each need the same model, settings and whole data set; "
+                f"{ALONE}"
+            )
+    plan.team.spread([weights[name] for name in sorted(weights)])
+    plan.model._variables.replace(weights)
 
 
 def _is_same_file(left: Any, right: PathLike | None) -> bool:

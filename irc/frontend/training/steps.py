@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 
 import numpy as np
 
-from irc.dialects.func import entry_function
+from irc.dialects.func import ASSUMED, entry_function
 from irc.frontend.compiled import Compiled
+from irc.frontend.compiled_code import Specialization, isolate
+from irc.frontend.compiled_variables import values_needed
 from irc.frontend.training.dataset import Dataset
 from irc.frontend.training.settings import FIELDS, Settings
+from irc.frontend.training.team import Team
 from irc.frontend.weights import weights_for
-from irc.ir import PassManager
+from irc.interpreter.nan_check import NanCheck
+from irc.ir import Error, PassManager
+from irc.ir.conditions import collecting
 from irc.ir.types import Array
 from irc.passes.graph.batch_step import BatchStep
+from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.train_step import TrainStep
 from irc.passes.graph.validation_step import ValidationStep
 
@@ -22,27 +29,60 @@ _VALIDATION_BATCHES_A_CALL = 16
 
 
 class Step:
-    """The function that a pass makes from the model's loss, with its own copy of the variables."""
+    """The function that a pass makes from the model's loss, with its own copy of the variables.
+    If the pass leaves the batch open, each rank of the `team` takes a share of it."""
 
-    def __init__(self, model: Compiled, pass_: BatchStep) -> None:
+    def __init__(self, model: Compiled, pass_: BatchStep, team: Team) -> None:
         self.module = model._module.copy()
-        (model._manager or PassManager()).run(self.module, [pass_])
+        (model._manager or PassManager()).run(self.module, [replace(pass_, open_batch=False)])
         compiled = Compiled(self.module, model._backend, model, manager=model._manager)
-        function = compiled[entry_function(self.module).sym_name]
+        self._function = function = compiled[entry_function(self.module).sym_name]
         self.types = [port.type for port in function.parameters.ports]
-        self.code = function.specialized(self.types)
+        shared = self._shared(model, pass_, team) if pass_.open_batch else None
+        self.is_shared, self.code = bool(shared), shared or function.specialized(self.types)
         self.variables = compiled._variables
-        self.initial_state = {
-            name: array
-            for name, array in self.variables.arrays().items()
-            if name not in model._variables.buffers
-        }
+        own = self.variables.buffers.keys() - model._variables.buffers.keys()
+        self.initial_state = self.variables.arrays(own)
+
+    def _shared(self, model: Compiled, pass_: BatchStep, team: Team) -> Specialization | None:
+        """None for a loss that can only be compiled for a fixed number of rows."""
+        from irc.passes.graph.split_batch import SplitBatch
+        from irc.runtime.staged import StagedExecutable
+
+        module, manager = model._module.copy(), model._manager or PassManager()
+        try:
+            with collecting() as gaps:
+                manager.run(module, [pass_])
+            function = entry_function(module)
+            function.attributes[ASSUMED], needs = tuple(gaps), values_needed(module, function)
+            manager.run(module, [SplitBatch(pass_.batch_size, team.rank, team.size)])
+        except Error:
+            return None
+        staged = partial(StagedExecutable, team.add_up)
+        return Specialization(self._function.definition, module, needs, staged)
 
     @staticmethod
-    def of(model: Compiled, pass_: BatchStep, earlier: Mapping[BatchStep, Step]) -> Step:
+    def of(
+        model: Compiled, pass_: BatchStep, earlier: Mapping[BatchStep, Step], team: Team
+    ) -> Step:
         """The model keeps its last run's steps, so that training it further compiles nothing."""
-        step = model._steps[pass_] = earlier.get(pass_) or Step(model, pass_)
+        step = model._steps[pass_] = earlier.get(pass_) or Step(model, pass_, team)
         return step
+
+    def first_not_finite(self, arguments: Sequence[Array]) -> Error:
+        """Interprets one step, to see where its NaN or else its infinity comes from."""
+        module, check = self.module.copy(), NanCheck()
+        function = isolate(module, self._function.name, self.types)
+        Prepare().run(module)
+        ports, stored = function.input_ports, self.variables.buffers
+        values = [stored[port.variable].array for port in ports if port.variable]
+        try:
+            check.check(function, [*arguments, *values])
+        except Error as error:
+            return error
+        if op := check.first_infinity:
+            return Error(f"'{op.name}' produced the first infinity", op.location)
+        return Error("no op makes one in the interpreter: an input is infinite, or a sum overflows")
 
     def load(self, values: Mapping[str, Array]) -> None:
         self.variables.replace(weights_for(self.module, values))
@@ -52,13 +92,15 @@ class Step:
         return [np.empty(count, port.type.element.dtype) for port in ports]
 
 
-def train_step_pass(settings: Settings, dataset: Dataset, batch_size: int) -> TrainStep:
+def train_step_pass(settings: Settings, dataset: Dataset, batch_size: int, team: Team) -> TrainStep:
     options = {f.name: getattr(settings, f.name) for f in fields(TrainStep) if f.name in FIELDS}
+    options["open_batch"] = team.size > 1 and any(dataset.is_batched)
     return replace(TrainStep(**options), batch_size=batch_size, data=dataset.type_names)
 
 
 class Validation:
-    """Counts each row once: whole batches, and then a shorter one for the rest."""
+    """Counts each row once: whole batches, and then a shorter one for the rest. The ranks take
+    the batches in turn."""
 
     def __init__(
         self,
@@ -67,14 +109,17 @@ class Validation:
         dataset: Dataset,
         batch_size: int,
         earlier: Mapping[BatchStep, Step],
+        team: Team,
     ) -> None:
-        self.dataset = dataset
+        self.dataset, self.team = dataset, team
         rows = np.arange(dataset.row_count, dtype=np.int32)
         whole = len(rows) // batch_size * batch_size
         pass_ = ValidationStep(settings.loss, data=dataset.type_names, entry=settings.entry)
+        full = rows[:whole].reshape(-1, batch_size)[team.rank :: team.size]
+        is_last = team.rank == whole // batch_size % team.size
         self.parts = [
-            (Step.of(model, replace(pass_, batch_size=batches.shape[1]), earlier), batches)
-            for batches in (rows[:whole].reshape(-1, batch_size), rows[None, whole:])
+            (Step.of(model, replace(pass_, batch_size=batches.shape[1]), earlier, team), batches)
+            for batches in (full, *[rows[None, whole:]] * is_last)
             if batches.size
         ]
 
@@ -89,5 +134,7 @@ class Validation:
                 step.code.repeat(self.dataset.arrays, [batches[some]], [x[some] for x in results])
             loss += float(losses.astype(np.float64).sum()) * batches.shape[1]
             counts += [tally.sum() for tally in tallies] or 0
-        right, labelled = counts.tolist()
+        loss, right, labelled = map(
+            sum, zip(*self.team.gather((loss, *counts.tolist())), strict=True)
+        )
         return loss / self.dataset.row_count, right / labelled if labelled else None

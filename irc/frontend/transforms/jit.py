@@ -35,7 +35,7 @@ from irc.frontend.transforms.jit_source import JitCode, JitSource
 from irc.frontend.variants import Argument, Policy
 from irc.ir import Error
 from irc.ir.types import TensorType
-from irc.runtime import BACKENDS
+from irc.runtime import choose_backend
 
 _MOST_SIGNATURES = 256
 
@@ -48,14 +48,20 @@ def jit(
     static_argnames: str | Iterable[str] = (),
     backend: str = "c",
     sizes: SizesOption = "auto",
+    check_nan: bool = False,
 ) -> Callable[..., Any]:
     """`function`, compiled. Its arguments and results are arrays, numbers and pytrees of them.
 
     Static arguments are any hashable values, and each new one compiles again. The memory of
     donated arguments may hold the results, so using them after the call raises. `sizes` says which
-    sizes the code takes at run time; by default, those that keep changing. Without a function, it
-    gives a decorator.
+    sizes the code takes at run time; by default, those that keep changing. With `check_nan`, calls
+    are interpreted, and raise at the first op that produces NaN. Without a function, it gives a
+    decorator.
     """
+    try:
+        backend = choose_backend(backend, check_nan)
+    except Error as error:
+        raise located(error) from None
     if function is None:
         options: dict[str, Any] = {"static_argnames": static_argnames, "backend": backend}
         return lambda f: jit(f, donate_argnums, static_argnums, sizes=sizes, **options)
@@ -88,8 +94,6 @@ class _Cache:
         sizes: SizesOption,
     ) -> None:
         check_callable(function, "irc.jit")
-        if backend not in BACKENDS:
-            fail(f"unknown back end '{backend}'; there are {' and '.join(BACKENDS)}")
         self.function, self.backend = function, backend
         self.donated = self._selected(as_positions(donated, "donate_argnums"), ())
         names = [static_names] if isinstance(static_names, str) else list(static_names)

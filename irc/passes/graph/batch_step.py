@@ -11,7 +11,7 @@ from irc.dialects.graph.shape import reshape
 from irc.ir import Error, Module, Pass, Value, builder
 from irc.ir.attributes import SymbolRef
 from irc.ir.diagnostics import plural
-from irc.ir.expr import Expr
+from irc.ir.expr import Expr, variable
 from irc.ir.syntax import parse_type
 from irc.ir.types import DYNAMIC, TensorType, i32
 from irc.passes.graph.inline import Inline
@@ -51,6 +51,8 @@ class BatchStep(Pass):
     """The model, where `loss` is `cross-entropy` or `squared-error`."""
     takes_rows: bool = True
     """If not, the data is the batch, however many rows it has."""
+    open_batch: bool = False
+    """If so, the number of rows to take is left open, as `--split-batch` needs it."""
 
     def begin(self, module: Module, name: str) -> Function:
         """Makes the step the module's only public function. So far it only returns the loss."""
@@ -66,7 +68,8 @@ class BatchStep(Pass):
         data = list(map(step.add_parameter, self._types(loss), (port.name for port in ports)))
         rows = None
         if self.takes_rows:
-            rows = step.add_parameter(TensorType((self.batch_size,), i32), "rows")
+            count = variable("batch") if self.open_batch else self.batch_size
+            rows = step.add_parameter(TensorType((count,), i32), "rows")
         else:
             name_anonymous_sizes(step)
         with builder.at_end(step.body, loss.location):
