@@ -75,10 +75,6 @@ def through_file(name: str, load: Callable[[str], T]) -> T:
     return load("")
 
 
-def cache_folder() -> Path:
-    return private_folder() or Path(os.devnull)
-
-
 def private_folder() -> Path | None:
     """The user's cache folder, or `IRC_CACHE_DIR`. None if it is not safe, or cannot be made."""
     if not (chosen := os.environ.get("IRC_CACHE_DIR")):

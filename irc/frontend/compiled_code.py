@@ -110,7 +110,10 @@ class Specialization:
         )
         inputs, outputs = self.executable.inputs, self.executable.outputs
         for port in inputs:
-            if port.variable and source.module.lookup(port.variable, Variable).type != port.type:
+            declared = source.module.find(port.variable) if port.variable else None
+            if port.variable and not (
+                isinstance(declared, Variable) and declared.type == port.type
+            ):
                 raise source.parameters.error(f"@{port.variable} is not declared as {port.type}")
         overwritten = {port.tied for port in outputs}
         self.inputs: list[str | Callable[[Array], Buffer]] = [

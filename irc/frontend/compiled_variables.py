@@ -10,11 +10,11 @@ from irc.dialects.graph.variables import Access, Assign, Variable
 from irc.frontend.locks import Locking
 from irc.ir import Error, Module
 from irc.ir.attributes import DenseElements
+from irc.ir.diagnostics import memory_errors
 from irc.ir.files import is_spilled
 from irc.ir.types import Array
 from irc.passes.graph.inline import Inline
 from irc.runtime import Buffer
-from irc.runtime.buffers import memory_errors
 
 
 class Variables(Locking):

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from irc.dialects.func import Function
 from irc.ir import Error, Module, PassManager
+from irc.ir.diagnostics import memory_errors
 from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
-from irc.runtime.buffers import memory_errors
 from irc.runtime.executable import Executable, InterpretedExecutable
 from irc.runtime.machine_code import MachineCode, note_for
 from irc.runtime.native import NativeExecutable

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from sys import getrefcount
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,7 +11,7 @@ from weakref import WeakValueDictionary
 import cffi
 import numpy as np
 
-from irc.ir import Error
+from irc.ir.diagnostics import OutOfMemoryError as OutOfMemoryError
 from irc.ir.expr import bounds
 from irc.ir.types import Array, ShapedType
 
@@ -22,20 +21,6 @@ _SMALLEST_ALIGNED_BYTES = 4096
 _LARGEST_KEPT_BYTES = 8 << 20
 
 ffi: Any = cffi.FFI()
-
-
-class OutOfMemoryError(Error, MemoryError):
-    """The system refused memory. Whatever asked for it has changed nothing."""
-
-
-@contextmanager
-def memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        if isinstance(error, Error):
-            raise
-        raise OutOfMemoryError(f"out of memory: {error}".removesuffix(": ")) from None
 
 
 class Buffer:

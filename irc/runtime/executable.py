@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from irc.dialects.func import Function
 from irc.interpreter import Interpreter
 from irc.interpreter.nan_check import NanCheck
-from irc.ir.diagnostics import ExecutionError
+from irc.ir.diagnostics import ExecutionError, memory_errors
 from irc.ir.expr import Size
-from irc.runtime.buffers import Buffer, memory_errors
+from irc.runtime.buffers import Buffer
 
 
 class StepError(ExecutionError):

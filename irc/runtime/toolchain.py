@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from irc.forking import no_fork
+from irc.interrupts import interrupts_deferred
 from irc.ir import Error
 from irc.target import TARGETS, Target
 
@@ -77,8 +78,9 @@ def _run(commands: list[list[str]], environment: dict[str, str] | None = None) -
     with ExitStack() as stack:
         processes = []
         for command in commands:
-            processes.append(stack.enter_context(_start(command, environment)))
-            stack.callback(processes[-1].kill)
+            with interrupts_deferred():
+                processes.append(stack.enter_context(_start(command, environment)))
+                stack.callback(processes[-1].kill)
         for command, process in zip(commands, processes, strict=True):
             printed, complaints = process.communicate()
             if status := process.returncode:

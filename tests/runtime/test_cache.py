@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from irc import cache_folder
+
 PROGRAM = """func.func @main(%x: tensor<4xf32>, %i: tensor<i32>) {
   %table = graph.constant dense<[10.0, 20.0, 30.0]>
   %picked = graph.gather %table, %i
@@ -86,6 +88,61 @@ def test_other_flags_get_other_entries(start, tmp_path):
 
 def test_a_cache_that_cannot_be_written_only_costs_time(start, tmp_path):
     assert EXPECTED in output(start(IRC_CACHE_DIR=str(tmp_path / "add.mlir" / "cache")))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("IRC_CACHE_DIR", str(tmp_path / "shared" / "cache"))
+    return cache_folder.private_folder()
+
+
+NAMES = [cache_folder.name_for(number, suffix=".note") for number in range(40)]
+
+
+def test_the_entries_used_longest_ago_make_room(cache, monkeypatch):
+    monkeypatch.setenv("IRC_CACHE_MB", "1")
+    (cache / "notes.txt").write_text("not irc's")
+    for name in NAMES:
+        cache_folder.write(name, bytes(100_000))
+        assert cache_folder.read(NAMES[0]) and cache_folder.read(name)
+        assert sum(path.stat().st_size for path in cache.iterdir()) <= 1 << 20
+    assert cache_folder.read(NAMES[1]) is None and cache_folder.read(NAMES[-5])
+    assert (cache / "notes.txt").exists()
+
+
+def test_an_entry_cannot_stand_in_for_another(cache):
+    cache_folder.write(NAMES[0], b"code")
+    (cache / NAMES[0]).rename(cache / NAMES[1])
+    assert cache_folder.read(NAMES[1]) is None
+
+
+@pytest.mark.parametrize("level", range(3), ids=["entry", "folder", "parent"])
+def test_what_others_could_write_is_not_used(cache, level):
+    cache_folder.write(NAMES[0], b"code")
+    path = [cache / NAMES[0], cache, cache.parent][level]
+    mode = path.stat().st_mode
+    assert mode & 0o077 == 0
+    path.chmod(mode | 0o002)
+    assert cache_folder.read(NAMES[0]) is None
+    path.chmod(mode)
+    assert cache_folder.read(NAMES[0]) == b"code"
+    if os.geteuid() == 0:
+        os.chown(path, 12345, -1)
+        assert cache_folder.read(NAMES[0]) is None
+
+
+def test_each_user_gets_a_folder_inside_one_like_tmp(cache):
+    cache.chmod(0o1777)
+    cache_folder.write(NAMES[0], b"code")
+    assert (cache / f"irc-{os.geteuid()}" / NAMES[0]).exists()
+
+
+def test_an_open_folder_stays_empty_and_is_pointed_out(start, tmp_path):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache").chmod(0o777)
+    printed = output(start())
+    assert EXPECTED in printed and printed.count("other users can change") == 1
+    assert not list((tmp_path / "cache").iterdir())
 
 
 def test_a_missing_compiler_says_how_to_get_one(start):

@@ -148,11 +148,51 @@ def test_a_step_sends_its_gradients_once_and_an_embedding_only_its_rows():
     assert len(exchanges) == 4 and max(exchanges) < 500
 
 
-@pytest.mark.parametrize(
-    "name", ["xor", "gru", "lstm", "line_or_cross", "bag_table", "two_branches"]
-)
+@pytest.mark.parametrize("name", ["find_pixel", "two_branches", "gru"])
 def test_samples_match(name):
-    check(irc.load(SAMPLES / f"{name}.mlir"), None, steps=2, optimizer="sgd")
+    check(irc.load(SAMPLES / f"{name}.mlir"), None, steps=2)
+
+
+def weights(*shapes):
+    return [irc.Variable(RANDOM.normal(size=shape).astype(np.float32)) for shape in shapes]
+
+
+def recurrent(cell, gates):
+    w, u, b = weights((2, 3 * gates), (3, 3 * gates), (3 * gates,))
+
+    def logits(x):
+        steps = irc.permute_dims(irc.reshape(x, (-1, 2, 2)), (1, 0, 2))
+        return irc.scan(lambda h, x: (cell(x, h, w, u, b), None), x[:, :3] * 0, steps)[0]
+
+    return logits
+
+
+def convolutional():
+    (w,) = weights((2, 2, 1, 3))
+
+    def logits(x):
+        image = irc.nn.conv2d(irc.reshape(x, (-1, 2, 2, 1)), w, padding=1)
+        return irc.mean(irc.nn.max_pool2d(image, 2), axis=(1, 2))
+
+    return logits
+
+
+def row_by_row():
+    (w,) = weights((4, 3))
+    return lambda x: irc.scan(lambda _, row: (None, irc.tanh(row @ w)), None, x)[1]
+
+
+@pytest.mark.parametrize(
+    "logits",
+    [recurrent(irc.nn.rnn_cell, 1), recurrent(irc.nn.gru_cell, 3), convolutional(), row_by_row()],
+    ids=["rnn", "gru", "convolution", "row by row"],
+)
+def test_loops_and_windows_stay_on_their_rank(logits):
+    def loss(x, y):
+        return irc.mean(irc.nn.softmax_cross_entropy(logits(x), y))
+
+    trainer = check(irc.trace(loss, "?x4xf32", "?xi32"), (X, LABELS))
+    assert len(trainer.team.exchanges) == 4
 
 
 def test_a_loss_that_needs_a_fixed_batch_still_matches():

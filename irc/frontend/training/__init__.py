@@ -12,8 +12,8 @@ from irc.frontend.training.team import find_team
 from irc.frontend.training.trainer import Trainer
 from irc.frontend.weights import Weights
 from irc.ir import Module
+from irc.ir.diagnostics import memory_errors
 from irc.ir.files import PathLike
-from irc.runtime.buffers import memory_errors
 
 __all__ = ["Report", "train"]
 
