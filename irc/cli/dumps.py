@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from irc.cli.terminal import coloured_ir
 from irc.ir import Error, PassManager
 from irc.ir.printer import PrintOptions
 
@@ -57,6 +58,7 @@ def pass_manager(arguments: argparse.Namespace, verify_each: bool = False) -> It
         ),
         verify_each=verify_each,
         is_timed=arguments.mlir_timing,
+        show=lambda text: print(coloured_ir(text, sys.stderr), file=sys.stderr),
     )
     yield manager
     if arguments.mlir_timing:

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import itertools
+import textwrap
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from irc.dialects import kernel, loop
+from irc.dialects.constant import ConstantOp, uniform_value
+from irc.dialects.elementwise import FunctionOp
 from irc.dialects.func import VARIABLE, Function
 from irc.ir import Location, Module, Op, Region, Value
+from irc.ir.literals import format_number
 from irc.ir.types import MemRefType, TensorType
 
-_SINGLE_BOXES = (kernel.Nest, loop.Parallel, loop.Block)
+_SINGLE_BOXES = (kernel.Nest, loop.Parallel, loop.Block, loop.Ahead)
 _MERE_MEMORY = (kernel.Empty, loop.Alloc, loop.View)
+_WORK = (kernel.Reduce, FunctionOp)
 _LONGEST_LABEL = 44
+_MOST_LISTED = 3
 
 
 @dataclass(eq=False)
@@ -57,49 +63,63 @@ class _Builder:
         latest: dict[Value, Node] = {}
         """What defined each value, or last wrote to each buffer."""
 
-        def node_for(value: Value) -> Node:
-            if value not in latest:
-                source = self.sources.get(value) or self._input(value)
-                latest[value] = Node(source.kind, source.label, source.places)
-                nodes.append(latest[value])
-            return latest[value]
-
         for op in region:
-            if (only is not None and op not in only) or isinstance(op, _MERE_MEMORY):
-                continue
-            if op.is_terminator and not op.operands:
+            is_left_out = isinstance(op, _MERE_MEMORY) or (op.is_terminator and not op.operands)
+            if is_left_out or (only is not None and op not in only):
                 continue
             written = _buffers_written(op)
             node = self._node(op, written)
             used = dict.fromkeys(map(loop.underlying_buffer, op.inputs()))
-            if not used and not op.regions and op.results and op.results[0].uses:
+            if not used and not op.regions and any(result.uses for result in op.results):
                 self.sources |= dict.fromkeys(op.results, node)
                 continue
-            for value in used:
-                is_blank = value in written or isinstance(value.op, _MERE_MEMORY)
-                is_inside = node.regions and value in self.sources and value not in op.operands
-                if value in latest or not (is_blank or is_inside):
-                    node.inputs.append(node_for(value))
-            node.inputs = list(dict.fromkeys(node.inputs))
-            nodes.append(node)
+            new = [
+                x for x in used if not (x in latest or x in written or self._is_hidden(x, op, node))
+            ]
+            node.inputs = list(dict.fromkeys(latest[x] for x in used if x in latest))
+            boxes = [replace(self.sources.get(x) or self._input(x)) for x in new]
+            if isinstance(op, _SINGLE_BOXES) and len(new) > _MOST_LISTED + 1:
+                places = [place for box in boxes for place in box.places]
+                boxes = [Node("input", self._label(f"{len(new)} inputs", new), places)]
+            else:
+                latest.update(zip(new, boxes, strict=True))
+            node.inputs += boxes
+            nodes += [*boxes, node]
             latest |= dict.fromkeys((*op.results, *written), node)
         return nodes
 
+    def _is_hidden(self, value: Value, user: Op, node: Node) -> bool:
+        """Whether an input that nothing in this region made goes without a box here."""
+        is_drawn_inside = node.regions and value in self.sources and value not in user.operands
+        return bool(is_drawn_inside) or isinstance(value.op, _MERE_MEMORY)
+
     def _node(self, op: Op, written: dict[Value, None]) -> Node:
-        title = op.short_name or op.name
         if isinstance(op, Function):
-            title, written, self.kernel_numbers = f"@{op.sym_name}", {}, itertools.count()
+            written, self.kernel_numbers = {}, itertools.count()
             self._add_parameters(op)
-        elif isinstance(op, loop.Parallel):
-            title = f"kernel_{next(self.kernel_numbers)}"
-        elif symbol := op.attributes.get("callee") or op.attributes.get("variable"):
-            title += f" @{symbol}"
-        node = Node(op.name.partition(".")[0], self._label(title, [*op.results, *written]), [])
+        label = self._label(self._title(op), [*op.results, *written])
+        node = Node(op.name.partition(".")[0], label, [op.location])
         if isinstance(op, _SINGLE_BOXES):
-            node.places = [each.location for each in op.walk()]
+            inside = list(op.walk())
+            node.places = [each.location for each in inside]
+            work = dict.fromkeys(x.name.partition(".")[2] for x in inside if isinstance(x, _WORK))
+            node.label += textwrap.wrap(", ".join(work), _LONGEST_LABEL, max_lines=1)
         else:
-            node.places, node.regions = [op.location], list(map(self.nodes, op.regions))
+            node.regions = list(map(self.nodes, op.regions))
         return node
+
+    def _title(self, op: Op) -> str:
+        name, attributes = op.short_name or op.name, op.attributes
+        if isinstance(op, Function):
+            return f"@{op.sym_name}"
+        if isinstance(op, loop.Parallel | loop.Ahead):
+            first, *rest = [f"kernel_{next(self.kernel_numbers)}" for _ in _kernels(op)] or [name]
+            return " to ".join([first, *rest[-1:]])
+        if isinstance(op, ConstantOp) and (number := uniform_value(op.result)) is not None:
+            return f"{name} {format_number(number, op.result.element)}"
+        if symbol := attributes.get("callee") or attributes.get("variable"):
+            return f"{name} @{symbol}"
+        return f"{name} {attributes.get('combine', attributes.get('spec', ''))}".rstrip()
 
     def _add_parameters(self, function: Function) -> None:
         for value, marks in zip(function.parameters, function.parameter_attributes, strict=True):
@@ -113,9 +133,16 @@ class _Builder:
         return Node("input", label, [owner.location] if owner else [])
 
     def _label(self, title: str, values: list[Value]) -> list[str]:
-        lines = [f"{self.name_of(value)} : {_type_text(value)}" for value in values[:3]]
-        more = [f"and {len(values) - 3} more"] * (len(values) > 3)
+        lines = [f"{self.name_of(value)} : {_type_text(value)}" for value in values[:_MOST_LISTED]]
+        more = [f"and {len(values) - _MOST_LISTED} more"] * (len(values) > _MOST_LISTED)
         return list(map(_clipped, (title, *lines, *more)))
+
+
+def _kernels(op: Op) -> list[Op]:
+    """As in the C, a parallel loop inside another is no kernel of its own."""
+    if isinstance(op, loop.Parallel):
+        return [op]
+    return [each for region in op.regions for inner in region for each in _kernels(inner)]
 
 
 def _buffers_written(op: Op) -> dict[Value, None]:

@@ -27,9 +27,10 @@ def on_a_terminal(*words, **variables):
 
 
 def test_a_terminal_gets_the_same_text_in_colour(cli):
-    shown, piped = on_a_terminal(SAMPLE), cli("opt", SAMPLE).stdout
-    assert "\x1b[36m%h1\x1b[0m = \x1b[1;34mnn.tanh\x1b[0m" in shown
-    assert ESCAPE.sub("", shown) == piped
+    words = [SAMPLE, "--cse", "--mlir-print-ir-after-all"]
+    shown, piped = on_a_terminal(*words), cli("opt", *words)
+    assert shown.count("\x1b[36m%h1\x1b[0m = \x1b[1;34mnn.tanh\x1b[0m") == 2
+    assert ESCAPE.sub("", shown) == piped.stderr + piped.stdout
 
 
 @pytest.mark.parametrize("variables", [{"NO_COLOR": "1"}, {"TERM": "dumb"}])

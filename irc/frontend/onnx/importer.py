@@ -86,7 +86,7 @@ def _module(
     types = _input_types(graph)
     data = [name for name, type_ in types.items() if not _may_be_static(type_)]
     shaping, untrained = analysis.Shaping(model).names(graph.node, data), analysis.untrained(graph)
-    variables = {}
+    variables, places = {}, {name: Location(f"{place.file}:{name}") for name in tensors}
     with builder.at_end(module.body, place):
         for name, (array, is_initializer) in tensors.items():
             type_ = type_of(array)
@@ -97,12 +97,14 @@ def _module(
                     trainable=None if name in untrained else UNIT,
                     init=DenseElements(array),
                 )
+                variables[name].location = places[name]
     module.body.insert(main)
     arguments = [main.add_parameter(type_, name) for name, type_ in types.items()]
     with builder.at_end(main.body, place):
         for name, (array, _) in tensors.items():
             symbol = SymbolRef(variables[name].sym_name) if name in variables else None
-            value = Read.emit(variable=symbol) if symbol else constant(array)
+            with builder.located(places[name]):
+                value = Read.emit(variable=symbol) if symbol else constant(array)
             arguments.append(value.named(name))
             declared = graph.input.add(name=name).type.tensor_type
             declared.elem_type = CODES[value.element]

@@ -16,7 +16,7 @@ from irc.dialects.graph.shape import (
     reshape,
     transpose,
 )
-from irc.ir import Op, Value
+from irc.ir import Op, Value, builder
 from irc.ir.expr import bounds, minimum
 from irc.ir.types import compatible
 from irc.passes.graph.axes import inverse_permutation
@@ -82,7 +82,9 @@ def _transposes(op: Transpose) -> Value | None:
         return transpose(inner.x, [inner.order[axis] for axis in op.order])
     if isinstance(inner, Contract) and is_used_only_by(op.x, op):
         left, right, result = inner.letters
-        return contract(f"{left},{right}->{''.join(result[a] for a in op.order)}", *inner.operands)
+        result = "".join(result[axis] for axis in op.order)
+        with builder.located(inner.location):
+            return contract(f"{left},{right}->{result}", *inner.operands)
     return op.x if op.order == tuple(range(op.x.rank)) else None
 
 

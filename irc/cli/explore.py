@@ -1,0 +1,175 @@
+"""Writes one web page with what each pass did, the graph, and the C with its kernels' times.
+
+  irc explore model.mlir --entry predict --input 64x784xf32 -o page.html
+  irc explore model.mlir --train -o page.html
+  irc explore model.mlir --inline --canonicalize -o page.html
+
+Without passes it runs those of `irc run`. The page needs no network.
+"""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import sys
+import time
+import traceback
+from dataclasses import fields, replace
+
+from irc.cli.dumps import add_dump_arguments, pass_manager
+from irc.cli.entry import apply_entry, embed_values
+from irc.cli.opt import add_pass_arguments, named_passes
+from irc.cli.parser import CommandParser
+from irc.cli.source import add_source_arguments, check_output, module_from, read_source, write_text
+from irc.cli.train import add_settings
+from irc.dialects.func import Function, entry_function
+from irc.frontend.data import fitted_array, read_inputs
+from irc.frontend.data_fitting import Parameters
+from irc.frontend.training.plan import file_settings
+from irc.frontend.training.settings import FIELDS, merge
+from irc.ir import Error, Module, Pass, PassManager
+from irc.ir.diagnostics import UNKNOWN
+from irc.ir.pass_manager import flatten
+from irc.passes.graph.assume_sizes import AssumeSizes
+from irc.passes.graph.batch_step import BatchStep, is_batched, loss_function
+from irc.passes.graph.freeze import Freeze
+from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.prepare import Prepare
+from irc.passes.graph.train_step import TrainStep
+from irc.passes.loop.plan_memory import WORKSPACE
+from irc.passes.pipeline import Compile
+from irc.runtime import host_target
+from irc.views.exploration import Exploration
+from irc.views.timing import measure
+
+_MOST_ELEMENTS_SHOWN = 32
+_A_DAY = 86_400
+_STEP_SETTINGS = [each.name for each in fields(TrainStep) if each.name in FIELDS]
+
+
+def add_arguments(parser: CommandParser) -> None:
+    add_source_arguments(parser)
+    parser.add_argument(
+        "-o",
+        dest="output",
+        default="explore.html",
+        metavar="PAGE",
+        help="write the page here (default: explore.html)",
+    )
+    add_pass_arguments(parser)
+    parser.add_argument(
+        "--time-limit",
+        type=seconds,
+        default=20,
+        metavar="S",
+        help="give up timing the kernels after this many seconds; 0 runs nothing (default: 20)",
+    )
+    training = parser.add_argument_group("a training step (these override the file's settings)")
+    training.add_argument(
+        "--train", action="store_true", help="explore one, as `irc train` runs it"
+    )
+    add_settings(training, _STEP_SETTINGS)
+    add_dump_arguments(parser)
+    parser.set_defaults(mlir_elide_elementsattrs_if_larger=_MOST_ELEMENTS_SHOWN)
+
+
+def seconds(text: str) -> float:
+    if not float(text) >= 0:
+        raise ValueError(text)
+    return min(float(text), _A_DAY)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    named = named_passes(arguments)
+    if arguments.output != "-":
+        check_output(arguments.output, [arguments.file, arguments.weights, *arguments.input])
+    text, file = read_source(arguments)
+    module = module_from(text, file, arguments)
+    embed_values(module, arguments)
+    with pass_manager(arguments, verify_each=bool(named)) as manager:
+        exploration = Exploration(module, file, text, manager.print_options)
+        passes = _choose_entry(exploration, named, arguments)
+        try:
+            for each in flatten(passes):
+                _run_pass(exploration, each, manager)
+            _add_code(exploration, arguments)
+        except Exception:
+            _write(exploration, arguments.output)
+            raise
+    _write(exploration, arguments.output)
+
+
+def _choose_entry(
+    exploration: Exploration, named: list[Pass], arguments: argparse.Namespace
+) -> list[Pass]:
+    """Gives the passes to run."""
+    module, start = exploration.module, time.perf_counter()
+    usual = [AssumeSizes(), Prepare(), LowerToGraph(), Freeze(), Compile(host_target().name)]
+    passes = [*_train_step(module, arguments), *(named or usual)]
+    if arguments.entry or arguments.input or not named:
+        passes = apply_entry(module, passes, arguments)
+        if not any(isinstance(each, BatchStep) for each in passes):
+            about = "Keeps the entry and what it needs, and gives it the types of --input."
+            exploration.add_stage("entry", about, time.perf_counter() - start)
+    return passes
+
+
+def _train_step(module: Module, arguments: argparse.Namespace) -> list[Pass]:
+    """No pass, unless a flag asks for one. Without --input, the data is one batch."""
+    given = {name: getattr(arguments, name) for name in _STEP_SETTINGS}
+    flags = {name for name, value in given.items() if value is not None}
+    if not arguments.train and flags <= {"entry", "seed"}:
+        return []
+    given["loss"] = arguments.loss or arguments.entry
+    settings = merge(file_settings(module), (given, UNKNOWN))
+    step = TrainStep(**{name: getattr(settings, name) for name in _STEP_SETTINGS})
+    rows = settings.batch_size or TrainStep.batch_size
+    types = [
+        x.type.with_shape((rows, *x.type.shape[1:])) if is_batched(x) else x.type
+        for x in loss_function(module.copy(), step.loss, step.entry).input_ports
+    ]
+    is_one_batch = not arguments.input and all(each.is_static for each in types)
+    data = ["x".join(map(str, (*x.shape, x.element))) for x in types] if is_one_batch else []
+    return [replace(step, batch_size=rows, data=tuple(data))]
+
+
+def _run_pass(exploration: Exploration, pass_: Pass, manager: PassManager) -> None:
+    about = " ".join((inspect.getdoc(pass_) or "").partition("\n\n")[0].split())
+    try:
+        manager.run_one(exploration.module, pass_)
+    except Exception as error:
+        message = str(error) if isinstance(error, Error) else traceback.format_exc()
+        exploration.add_failure(pass_.name, about, message)
+        raise
+    exploration.add_stage(pass_.name, about, manager.timings[-1][1])
+
+
+def _add_code(exploration: Exploration, arguments: argparse.Namespace) -> None:
+    """A page without times is still worth having, so what prevents them is only a warning."""
+    if not any(WORKSPACE in each.attributes for each in exploration.module.all(Function)):
+        exploration.data["note"] = (
+            "These passes stop short of C. End them with --compile to get it."
+        )
+        return
+    try:
+        function = entry_function(exploration.module)
+        exploration.add_c(function)
+        if not arguments.time_limit:
+            exploration.data["note"] = "Nothing was timed, since --time-limit is 0."
+            return
+        parameters = Parameters(function)
+        arrays = [
+            fitted_array(given, parameters, at) if given and given.array is not None else None
+            for at, given in enumerate(read_inputs(arguments.input, parameters))
+        ]
+        times = measure(function, arrays, arguments.seed or 0, arguments.time_limit)
+        exploration.data["times"] = times
+    except Error as error:
+        exploration.data["note"] = f"Nothing was timed.\n{error}"
+        print(f"warning: nothing was timed: {error.message}", file=sys.stderr)
+
+
+def _write(exploration: Exploration, output: str) -> None:
+    write_text(exploration.page(), output)
+    if output != "-":
+        print(f"wrote {output}", file=sys.stderr)
