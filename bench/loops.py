@@ -9,6 +9,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from timeit import repeat
 
 import numpy as np
 from lap import microseconds
@@ -21,7 +22,8 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 CONTESTANTS = ["irc.train", "irc.scan", "lax.scan"]
 COMPARED_STEPS = 5
 """Later on, some runs are chaotic enough to magnify any rounding."""
-LONGER = 6
+LONG_RUN = 100_000
+"""A call of `irc.train` also plans and reports, so its loop alone is timed in a run this long."""
 COLUMNS = [
     *((each, "loop") for each in CONTESTANTS),
     ("irc.train", "call"),
@@ -171,8 +173,8 @@ def prepare(contestant, name):
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         return scanned(jax, name, plan, weights, data)
 
-    def train(times=1):
-        reports, steps = [], times * plan.settings.steps
+    def train(steps=plan.settings.steps):
+        reports = []
         irc.train(plan.model, data, weights=weights, steps=steps, callback=reports.append)
         return np.concatenate([report.losses for report in reports])
 
@@ -183,12 +185,13 @@ def lap(contestant, seconds, *names):
     figures = {}
     for name in names:
         train, start = prepare(contestant, name), time.perf_counter()
-        losses, cold = train()[:COMPARED_STEPS].tolist(), time.perf_counter() - start
+        losses, cold = train(), time.perf_counter() - start
         loop = call = microseconds(train, float(seconds))
-        if contestant == "irc.train":  # A call also plans, checks and reports.
-            loop = (microseconds(partial(train, LONGER), float(seconds)) - call) / (LONGER - 1)
+        if contestant == "irc.train":
+            loop = min(repeat(partial(train, LONG_RUN), number=1, repeat=2)) * 1e6
+            loop *= len(losses) / LONG_RUN
         times = {"loop": loop / 1e3, "call": call / 1e3, "compiling": cold * 1e3}
-        figures[name] = {"losses": losses, **times}
+        figures[name] = {"losses": losses[:COMPARED_STEPS].tolist(), **times}
     print(json.dumps(figures))
 
 
