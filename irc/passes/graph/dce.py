@@ -68,12 +68,10 @@ def _prune_loop(loop: Scan | While) -> bool:
         tested = _needed_in(loop.condition, loop.condition.yielded)
         pairs = zip(body.arguments, loop.condition.arguments, strict=True)
         needed |= {own for own, other in pairs if other in tested}
-    followed: list[bool] = []
-    while followed != keeps_result:
-        followed = list(keeps_result)
-        needed |= dependencies(body, compress(body.yielded, keeps_result))
-        for position, argument in enumerate(body.arguments[:count]):
-            keeps_result[position] |= argument in needed
+    kept = compress(body.yielded, keeps_result)
+    needed = dependencies(body, [*needed, *kept], count)
+    for position, argument in enumerate(body.arguments[:count]):
+        keeps_result[position] |= argument in needed
     keeps_operand = keeps_result[:count] + [each in needed for each in body.arguments[count:]]
     if isinstance(loop, Scan) and not all(keeps_operand[count:]):
         if loop.step_count == DYNAMIC:

@@ -68,8 +68,8 @@ def _expected(size: Size, near: Op) -> float:
     return math.inf if "?" in leaves(size) else typical(size, near)
 
 
-def _fits(scan: Scan, *values: Value) -> bool:
-    return all(_expected(x.shaped.count * scan.step_count, scan) <= MAX_STACKED for x in values)
+def _fits(scan: Scan, steps: Size, values: list[Value]) -> bool:
+    return all(_expected(x.shaped.count * steps, scan) <= MAX_STACKED for x in values)
 
 
 def _is_skinny(op: Contract) -> bool:
@@ -82,8 +82,9 @@ def _is_skinny(op: Contract) -> bool:
 def _hoist_inputs(scan: Scan) -> None:
     body, slices = scan.body, scan.body.arguments[scan.carry_count :]
     waiting, products = set(body.arguments[: scan.carry_count]), []
+    steps = scan.step_count
     for op in body:
-        is_movable = op.effects() in (Effect.NONE, Effect.FAIL) and _fits(scan, *op.results)
+        is_movable = op.effects() in (Effect.NONE, Effect.FAIL) and _fits(scan, steps, op.results)
         if not is_movable or not waiting.isdisjoint(op.inputs()):
             waiting.update(op.results)
         elif isinstance(op, Contract) and _is_skinny(op):
@@ -97,7 +98,7 @@ def _hoist_inputs(scan: Scan) -> None:
             early.insert(op.clone(values))
     with builder.before(scan):
         set_yielded(early, [values[each] for each in products])
-        stacks = build_batched(early, scan.sequences, [True] * len(slices), scan.step_count)
+        stacks = build_batched(early, scan.sequences, [True] * len(slices), steps)
     for op in early:
         op.erase()
     scan.set_operands([*scan.operands, *stacks])
@@ -126,7 +127,8 @@ def _over_all_steps(scan: Scan, op: Op | None, is_summed: bool) -> Value | None:
         return None
     varying = [x for x in op.operands if x.region is scan.body]
     extra = sum(_expected(x.shaped.count, op) for x in varying if not _is_stacked(scan, x))
-    is_worthwhile = extra <= 4 * _expected(op.result.shaped.count, op) and _fits(scan, *varying)
+    is_worthwhile = extra <= 4 * _expected(op.result.shaped.count, op)
+    is_worthwhile &= _fits(scan, scan.step_count, varying)
     if not is_worthwhile or len(varying) < 1 + is_summed or op.result.element.is_half:
         return None
     step = next(letter for letter in ascii_letters if letter not in op.spec)

@@ -62,7 +62,9 @@ OPTIMIZERS = {"sgd": _sgd, "adam": _adam, "adamw": _adam}
 
 def _advance(module: Module, name: str, type_: Type, change: Callable[[Value], Value]) -> Value:
     """Declares a piece of state that starts at zero, changes it, and gives its new value."""
-    with builder.before(next(op for op in module.body if not isinstance(op, Variable))):
+    step = builder.current().region.op
+    assert step and step.parent is module.body
+    with builder.before(step):
         Variable.create(sym_name=name, type=type_, init=0)
     value = change(Read.emit(variable=SymbolRef(name)))
     Assign.create(value, variable=SymbolRef(name))

@@ -67,8 +67,9 @@ def stacks_of(op: Scan, values: Sequence[Value]) -> list[Value]:
     stacks.update(zip(body.arguments[count:], op.sequences, strict=True))
     missing = dict.fromkeys(value for value in values if value not in stacks)
     set_yielded(body, (*body.yielded, *missing))
+    steps = op.step_count
     for x in missing:
-        stacks[x] = op.add_result(TensorType((op.step_count, *x.shape), x.element), x.name)
+        stacks[x] = op.add_result(TensorType((steps, *x.shape), x.element), x.name)
     return [stacks[value] for value in values]
 
 
@@ -85,16 +86,20 @@ def carry_condition(loop: While) -> None:
     set_yielded(loop.condition, loop.condition.arguments[added])
 
 
-def dependencies(region: Region, roots: Iterable[Value]) -> set[Value]:
-    """`roots`, and every value from which the region's ops compute them."""
+def dependencies(region: Region, roots: Iterable[Value], carry_count: int = 0) -> set[Value]:
+    """`roots`, and every value from which the region's ops compute them. Its first `carry_count`
+    arguments come from what it yielded in the step before."""
     found = set(waiting := list(roots))
     seen: set[Op] = set()
     while waiting:
-        op = waiting.pop().op
-        if op is not None and op.parent is region and op not in seen:
+        value, inputs = waiting.pop(), []
+        if (op := value.op) is not None and op.parent is region and op not in seen:
             seen.add(op)
-            found.update(inputs := op.inputs())
-            waiting += inputs
+            inputs = op.inputs()
+        elif value.owner is region and value.position < carry_count:
+            inputs = [region.yielded[value.position]]
+        waiting += [each for each in inputs if each not in found]
+        found.update(inputs)
     return found
 
 

@@ -5,6 +5,7 @@ and the forward op gains a result for each.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 from irc.dialects.constant import ConstantOp
 from irc.dialects.functions import add
@@ -150,12 +151,9 @@ def _differentiated_carries(
     active = walk.active_values(body, captured + [each for each, x in pairs if x in inputs])
     while more := {body.arguments[at] for at in carries if body.yielded[at] in active} - active:
         active = walk.active_values(body, active | more)
-    useful = {position for position, gradient in enumerate(given) if gradient}
-    while True:
-        reached = dependencies(body, (body.yielded[at] for at in useful))
-        if not (others := {at for at in carries if body.arguments[at] in reached} - useful):
-            return [at for at in carries if at in useful and body.arguments[at] in active]
-        useful |= others
+    reached = dependencies(body, compress(body.yielded, given), op.carry_count)
+    useful = (at for at in carries if given[at] or body.arguments[at] in reached)
+    return [at for at in useful if body.arguments[at] in active]
 
 
 def _residuals(forward: Region, backward: Region, repeats: Callable[[Op], bool]) -> list[Value]:
