@@ -9,16 +9,17 @@ import sys
 import tempfile
 import tracemalloc
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import process_time
+from unittest.mock import patch
 
 import numpy as np
 from race import compile_irc, in_process, table_row
 
 import irc
 from irc.codegen import emit_c
-from irc.ir import Pass, PassManager
+from irc.ir import PassManager
 from irc.ir.pass_manager import flatten
 from irc.passes.pipeline import Compile
 from irc.runtime.toolchain import toolchain
@@ -166,12 +167,9 @@ class Meter:
             self.figures[name] += seconds() - start
             self.figures["all"] = seconds() - self.start
 
-    def metered(self, pass_):
-        def run(module):
-            with self.stage(pass_.name):
-                pass_.run(module)
-
-        return type("Metered", (Pass,), {"name": pass_.name, "run": staticmethod(run)})()
+    def metered(self, kind):
+        """For a block, every run of a class of passes is a stage."""
+        return patch.object(kind, "run", self.stage(kind.name)(kind.run))
 
 
 def compile_in_stages(shape, n, uses_cc):
@@ -182,7 +180,11 @@ def compile_in_stages(shape, n, uses_cc):
         text = str(module)
     with meter.stage("parse"):
         module = irc.parse(text)
-    PassManager().run(module, map(meter.metered, flatten([Compile(toolchain().target.name)])))
+    pipeline = [Compile(toolchain().target.name)]
+    with ExitStack() as stack:
+        for kind in set(map(type, flatten(pipeline))):
+            stack.enter_context(meter.metered(kind))
+        PassManager().run(module, pipeline)
     with meter.stage("emit"):
         units = emit_c(module, "main").units(os.cpu_count())
     if uses_cc:
