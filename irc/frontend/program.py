@@ -20,13 +20,13 @@ from irc.frontend.trace import Build, Trace, active_trace, built
 from irc.interpreter.prepared import prepared, quietly
 from irc.ir import Error, Location, Module, Value, builder
 from irc.ir.caching import cached_property
-from irc.ir.diagnostics import UNKNOWN
+from irc.ir.diagnostics import UNKNOWN, OutOfMemoryError
 from irc.ir.types import TensorType, bind_sizes
 from irc.passes.graph.call_graph import callees_first
 from irc.passes.graph.regions import build_region
 from irc.passes.graph.sizes import substitute_within
 from irc.runtime import Buffer, Executable, build
-from irc.runtime.buffers import OutOfMemoryError, result_buffers
+from irc.runtime.buffers import result_buffers
 from irc.runtime.native import NativeExecutable
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ class Program:
         except Error as error:
             raise located(error) from None
         except MemoryError as error:
-            raise located(OutOfMemoryError(f"out of memory: {error}")) from None
+            raise located(OutOfMemoryError.of(error)) from None
         for tape in scope.tapes:
             tape.record(self, arrays, results)
         return results

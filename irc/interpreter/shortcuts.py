@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 from operator import itemgetter, methodcaller
 from typing import Any, TypeVar, cast
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from irc.dialects.constant import TensorConstant
 from irc.dialects.elementwise import FunctionOp, TensorAsType
-from irc.dialects.functions import sigmoid
+from irc.dialects.functions import erf, sigmoid
 from irc.dialects.graph import ordering, shape
 from irc.dialects.graph.contraction import Contract, Windows
 from irc.dialects.graph.control import StopGradient
@@ -20,6 +21,7 @@ from irc.dialects.graph.selection import Take
 from irc.interpreter.combining import ufunc
 from irc.interpreter.machine import Interpreter
 from irc.ir import Op
+from irc.ir.expr import bounds
 from irc.ir.types import Array, f32
 
 Step = Callable[..., Any]
@@ -29,6 +31,7 @@ _SHORTCUTS: dict[type, Callable[[Any], Step | None]] = {}
 _UFUNCS = {each for each in vars(np).values() if isinstance(each, np.ufunc)}
 """These keep their operands' type, which those of other libraries may not."""
 _LONGEST_NARROW_SUM = 1024
+_ERF_STEPS = 4096
 
 
 def shortcut(op: Op) -> Step | None:
@@ -56,7 +59,26 @@ def _evaluation(op: Any) -> Step:
 def _function(op: FunctionOp) -> Step:
     if op.function is sigmoid and op.result.element is f32:  # Nothing overflows in f64.
         return lambda x: np.reciprocal(np.exp(-x, dtype=np.float64) + 1.0).astype(np.float32)
+    if op.function is erf and op.result.element is f32 and bounds(op.result.shaped.count)[0] > 256:
+        return _erf
     return op.function.numpy if op.function.numpy in _UFUNCS else op.function.evaluate
+
+
+@cache
+def _erf_table() -> tuple[Array, Array]:
+    """Values and slopes up to 4, from where `erf` rounds to 1."""
+    points = np.arange(4 * _ERF_STEPS + 1) / _ERF_STEPS
+    return erf.evaluate(points), np.exp(-(points**2)) * (2 / math.sqrt(math.pi))
+
+
+def _erf(x: Array) -> Array:
+    """NumPy has none. The start of its series at the nearest entry is enough for f32."""
+    values, slopes = _erf_table()
+    size = np.minimum(np.abs(x), 4.0, dtype=np.float64)
+    entry = np.rint(size * _ERF_STEPS)
+    at, step = entry.astype(np.intp), size - entry / _ERF_STEPS
+    rise = slopes.take(at, mode="clip") * step * (1.0 - step * (size - step))
+    return np.asarray(np.copysign(values.take(at, mode="clip") + rise, x), np.float32)
 
 
 @_shortcut(TensorAsType)

@@ -1,6 +1,7 @@
 """Eager mode's two ways to run an op, and the choice between them."""
 
 import gc
+import math
 import subprocess
 import sys
 
@@ -63,6 +64,13 @@ def test_numpy_shortcuts_agree_with_the_interpreter(name, dtype):
 
     function = SHORTCUTS[name]
     irc.tree_map(check, function(irc.asarray(x)), irc.jit(function, backend="interpreter")(x))
+
+
+def test_erf_from_its_table_is_within_one_ulp():
+    x = np.float32([*SPECIAL, *np.linspace(-4.5, 4.5, 3000), *np.geomspace(1e-40, 1, 3000)])
+    expected = np.float32([math.erf(each) for each in x])
+    np.testing.assert_array_max_ulp(np.asarray(irc.erf(x)), expected, 1)
+    np.testing.assert_array_equal(np.signbit(irc.erf(x)), np.signbit(x))
 
 
 def test_small_ops_never_wait_for_the_compiler(builds):
