@@ -25,16 +25,26 @@ class Target:
     byte_dot: ScalarType | None = None
     """The bytes that an instruction can multiply by signed ones and add up, four at a time."""
     has_neon: bool = False
-    """Then `maximum` and `minimum` of floats are instructions, and integers widen by halves."""
+    """Then integers widen by halves."""
+    has_fma: bool = False
+    instructions: tuple[str, ...] = ()
+    """The functions of float vectors that need no expansion, and "f16" for its conversions."""
     has_vectors: bool = True
 
 
 _AVX512 = ("__AVX512F__", "__AVX512VL__", "__AVX512BW__", "__AVX512DQ__")
-_V4 = Target(
-    "x86-64-v4", 512, 32, _AVX512, ("-march=x86-64-v4",), l2_bytes=1024 * KIB, has_i16_dot=True
-)
-_V3 = Target("x86-64-v3", 256, 16, ("__AVX2__", "__FMA__"), ("-march=x86-64-v3",), has_i16_dot=True)
-_ARM = Target("aarch64", 128, 32, ("__aarch64__",), (), l1_bytes=64 * KIB, has_neon=True)
+_V3 = Target(
+    "x86-64-v3", 256, 16, ("__AVX2__", "__FMA__", "__F16C__"), ("-march=x86-64-v3",),
+    has_i16_dot=True, has_fma=True, instructions=("round", "floor", "ceil", "trunc", "f16"),
+)  # fmt: skip
+_V4 = replace(
+    _V3, name="x86-64-v4", vector_bits=512, registers=32, macros=_AVX512,
+    flags=("-march=x86-64-v4",), l2_bytes=1024 * KIB,
+)  # fmt: skip
+_ARM = Target(
+    "aarch64", 128, 32, ("__aarch64__",), (),
+    l1_bytes=64 * KIB, has_neon=True, has_fma=True, instructions=("maximum", "minimum"),
+)  # fmt: skip
 
 
 def _with_dot(base: Target, suffix: str, macro: str, flag: str, element: ScalarType) -> Target:

@@ -30,8 +30,8 @@ def with_irc():
         irc.nn,
         add_at=lambda x, at, updates: x.at[at].add(updates),
         fold=_scanning(irc.scan),
-        uniform_like=lambda x: irc.random.uniform(irc.random.key(x[0, 0] > 0), x.shape),
-        normal_like=lambda x: irc.random.normal(irc.random.key(x[0, 0] > 0), x.shape),
+        uniform_like=lambda x: irc.random.uniform(irc.random.key(irc.astype(x[0, 0], irc.int32)), x.shape),
+        normal_like=lambda x: irc.random.normal(irc.random.key(irc.astype(x[0, 0], irc.int32)), x.shape),
     )
 
     def prepare(function, arrays):
@@ -62,7 +62,7 @@ def with_jax():
         return jax.nn.dot_product_attention(*swapped, is_causal=causal).swapaxes(0, 1)
 
     def random(draw):
-        return lambda x: draw(jax.random.key((x[0, 0] > 0).astype(int)), x.shape, x.dtype)
+        return lambda x: draw(jax.random.key(x[0, 0].astype(int)), x.shape, x.dtype)
 
     xp = Library(
         jax.numpy,

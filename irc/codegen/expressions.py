@@ -12,7 +12,7 @@ from irc.dialects.elementwise import AsType, Bitcast, ElementwiseFunction, Funct
 from irc.ir import Op, Value
 from irc.ir.expr import Apply, Size, bounds, format_size
 from irc.ir.literals import format_number
-from irc.ir.types import Array, ScalarType, Type, VectorType, f32, i1, i64, index, integer_type
+from irc.ir.types import Array, ScalarType, Type, VectorType, f16, f32, i1, i64, index, integer_type
 
 _HELPERS = {"floordiv": "floor_div", "mod": "floor_mod", "min": "min_index", "max": "max_index"}
 
@@ -134,6 +134,10 @@ def _astype(c: Expressions, op: AsType) -> str:
     if not _is_vector(op.result):
         return f"({type_}){x}"
     source, to = op.operands[0].element, op.result.element
+    if f16 in (source, to):
+        return f"{'TO' if to is f16 else 'FROM'}_F16({x}, {type_})"
+    if op.result.shape == (8,) and (source.bits, to.bits) == (32, 8):
+        return f"({type_})LOW_BYTES({x}, 8)"
     if op.result.shape == (4,) and {source.bits, to.bits} == {8, 16}:
         return f"{'NARROW' if to.bits == 8 else f'WIDEN_{source.kind.upper()}'}({x}, {type_})"
     return f"__builtin_convertvector({x}, {type_})"
@@ -173,6 +177,7 @@ _TABLE: dict[type, Callable[[Expressions, Any], str]] = {
     loop.Index: _index,
     loop.Vector: _vector,
     loop.Shuffle: _shuffle,
+    loop.Any: lambda c, op: f"any_{c.type(op.x.type)}({c(op.x)})",
     loop.Word: lambda c, op: f"BITCAST(i32, {c(op.x)})",
     loop.Broadcast: lambda c, op: f"splat_{c.type(op.result.type)}({c(op.x)})",
     loop.Extract: lambda c, op: f"{'-' * (op.x.element is i1)}{c(op.x)}[{op.lane}]",

@@ -21,7 +21,7 @@ to R"""
 _WORDS = frozenset(f"{_C} {_CPP} {_SYSTEM} {_OURS}".split())
 INTERNAL = re.compile(
     r"((splat|load|store|load_part|store_part|where|mask|fma|sqrt|larger|smaller|maximum|minimum"
-    r"|multiply|dot\w*)_)?(u?i|b?f)(1|8|16|32|64)(x\d+(_t)?)?|(irc|fn)_\w*|(kernel|block)_\d+"
+    r"|any|round|floor|ceil|trunc|multiply|dot\w*)_)?(u?i|b?f)(1|8|16|32|64)(x\d+(_t)?)?|(irc|fn)_\w*|(kernel|block)_\d+"
 )
 """Types and their helpers, and what the emitter defines at the top level."""
 # The standard's own typedefs, and macros.

@@ -85,6 +85,36 @@
 #define NARROW __builtin_convertvector
 #endif
 
+// GCC would narrow eight words lane by lane.
+#if defined __AVX2__ && !defined __AVX512VL__ && !defined __clang__
+INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
+  typedef VECTOR_OF(ui8, 32) bytes;
+  bytes picks = (bytes)((VECTOR_OF(i32, 8)){0, 0, 0, 0, 0x10101010, 0x10101010, 0x10101010,
+                                            0x10101010} + 0x0C080400);
+  words = (VECTOR_OF(i32, 8))__builtin_shuffle((bytes)words, picks);
+  return ((VECTOR_OF(ui64, 4))__builtin_shuffle(words, (VECTOR_OF(i32, 8)){0, 4}))[0];
+}
+#define LOW_BYTES(x, N) \
+  (N == 8 ? BITCAST(VECTOR_OF(ui8, N), irc_low_bytes(BITCAST(VECTOR_OF(i32, 8), x))) \
+          : __builtin_convertvector(x, VECTOR_OF(ui8, N)))
+#else
+#define LOW_BYTES(x, N) __builtin_convertvector(x, VECTOR_OF(ui8, N))
+#endif
+
+// Between f16 and f32, eight lanes at a time.
+#define BY_EIGHTS(x, V, FROM, TO, ...) ({ \
+  union { __typeof__(x) whole; VECTOR_OF(FROM, 8) eights[sizeof(V) / sizeof(TO) / 8]; } from = {x}; \
+  union { V whole; VECTOR_OF(TO, 8) eights[sizeof(V) / sizeof(TO) / 8]; } to; \
+  EACH_LANE((int)(sizeof(V) / sizeof(TO) / 8)) to.eights[lane] = __VA_ARGS__; \
+  to.whole; })
+#ifdef __F16C__
+#define FROM_F16(x, V) BY_EIGHTS(x, V, short, float, __builtin_ia32_vcvtph2ps256(from.eights[lane]))
+#define TO_F16(x, V) BY_EIGHTS(x, V, float, short, __builtin_ia32_vcvtps2ph256(from.eights[lane], 0))
+#else
+#define FROM_F16(x, V) __builtin_convertvector((VECTOR_OF(_Float16, sizeof(V) / 4))x, V)
+#define TO_F16(x, V) (V) __builtin_convertvector(x, VECTOR_OF(_Float16, sizeof(V) / 2))
+#endif
+
 // The condition is narrowed first, since GCC remarks on an argument that is wider than a register.
 #define WHERE(V, condition, a, b) where_##V(__builtin_convertvector(condition, mask_##V), a, b)
 
@@ -130,9 +160,11 @@
 
 #define CHOICE(NAME, V, T, BEATS, X86_NAME) \
   INLINE V NAME##_##V(V a, V b) { \
-    X86_512(V, T, 512, f32, __builtin_ia32_##X86_NAME##512_mask(R(a), R(b), R(a), -1, 4)) \
-    X86_256(V, T, 256, f32, __builtin_ia32_##X86_NAME##256(R(a), R(b))) \
-    X86_256(V, T, 128, f32, __builtin_ia32_##X86_NAME(R(a), R(b))) \
+    X86_512(V, T, 512, f32, __builtin_ia32_##X86_NAME##ps512_mask(R(a), R(b), R(a), -1, 4)) \
+    X86_512(V, T, 512, f64, __builtin_ia32_##X86_NAME##pd512_mask(R(a), R(b), R(a), -1, 4)) \
+    X86_256(V, T, 256, f32, __builtin_ia32_##X86_NAME##ps256(R(a), R(b))) \
+    X86_256(V, T, 256, f64, __builtin_ia32_##X86_NAME##pd256(R(a), R(b))) \
+    X86_256(V, T, 128, f32, __builtin_ia32_##X86_NAME##ps(R(a), R(b))) \
     return WHERE(V, a BEATS b, a, b); \
   }
 
@@ -143,10 +175,24 @@
     return WHERE(V, (a BEATS b) | (a != a), a, b); \
   }
 
+#define ROUNDING(NAME, V, T, N, LIBM_NAME, MODE) \
+  INLINE V NAME##_##V(V a) { \
+    X86_512(V, T, 512, f32, __builtin_ia32_rndscaleps_mask(R(a), MODE, R(a), -1, 4)) \
+    X86_512(V, T, 512, f64, __builtin_ia32_rndscalepd_mask(R(a), MODE, R(a), -1, 4)) \
+    X86_256(V, T, 256, f32, __builtin_ia32_roundps256(R(a), MODE)) \
+    X86_256(V, T, 256, f64, __builtin_ia32_roundpd256(R(a), MODE)) \
+    EACH_LANE(N) a[lane] = (T)LIBM(LIBM_NAME)(a[lane]); \
+    return a; \
+  }
+
 #define FLOAT_VECTOR(T, N, BITS) \
   VECTOR(T, N, BITS) \
-  CHOICE(larger, T##x##N, T, >, maxps) \
-  CHOICE(smaller, T##x##N, T, <, minps) \
+  ROUNDING(round, T##x##N, T, N, rint, 8) \
+  ROUNDING(floor, T##x##N, T, N, floor, 9) \
+  ROUNDING(ceil, T##x##N, T, N, ceil, 10) \
+  ROUNDING(trunc, T##x##N, T, N, trunc, 11) \
+  CHOICE(larger, T##x##N, T, >, max) \
+  CHOICE(smaller, T##x##N, T, <, min) \
   EXTREMUM(maximum, T##x##N, T, >, FMAX) \
   EXTREMUM(minimum, T##x##N, T, <, FMIN) \
   INLINE T##x##N fma_##T##x##N(T##x##N a, T##x##N b, T##x##N c) { \
@@ -156,11 +202,28 @@
   } \
   INLINE T##x##N sqrt_##T##x##N(T##x##N a) { \
     X86_512(T##x##N, T, 512, f32, __builtin_ia32_sqrtps512_mask(R(a), R(a), -1, 4)) \
+    X86_512(T##x##N, T, 512, f64, __builtin_ia32_sqrtpd512_mask(R(a), R(a), -1, 4)) \
     X86_256(T##x##N, T, 256, f32, __builtin_ia32_sqrtps256(R(a))) \
+    X86_256(T##x##N, T, 256, f64, __builtin_ia32_sqrtpd256(R(a))) \
     NEON_ASM(T##x##N, T, FSQRT, a, a) \
     EACH_LANE(N) a[lane] = sqrt_##T(a[lane]); \
     return a; \
   }
+
+#if __clang_major__ >= 14
+#define WHOLE_ANY(N) return __builtin_expect(__builtin_reduce_or(v) != 0, 0);
+#elif defined __AVX2__
+#define WHOLE_ANY(N) \
+  typedef VECTOR_OF(float, 8) R; \
+  typedef VECTOR_OF(float, 4) half; \
+  union { i1x##N whole; R eights[2]; half four; } all = {v}; \
+  if (N == 4) return __builtin_expect(__builtin_ia32_movmskps(all.four) != 0, 0); \
+  if (N == 8 || N == 16) \
+    return __builtin_expect((__builtin_ia32_movmskps256(all.eights[0]) | \
+                             __builtin_ia32_movmskps256(all.eights[N == 16])) != 0, 0);
+#else
+#define WHOLE_ANY(N)
+#endif
 
 // In a register, true is 32 set bits. In memory it is the byte 1.
 #define MASK(N) \
@@ -176,5 +239,14 @@
     EACH_LANE(N) if (lane < count) p[lane * stride] = v[lane] & 1; \
   } \
   INLINE i1x##N load_i1x##N(const i1 *p) { return load_part_i1x##N(p, 1, N); } \
-  INLINE void store_i1x##N(i1 *p, i1x##N v) { store_part_i1x##N(p, v, 1, N); } \
+  INLINE void store_i1x##N(i1 *p, i1x##N v) { \
+    VECTOR_OF(ui8, N) bytes = LOW_BYTES(-v, N); \
+    __builtin_memcpy(p, &bytes, N); \
+  } \
+  INLINE i1 any_i1x##N(i1x##N v) { \
+    WHOLE_ANY(N) \
+    i32 bits = 0; \
+    EACH_LANE(N) bits |= v[lane]; \
+    return __builtin_expect(bits != 0, 0); \
+  } \
   INLINE i1x##N where_i1x##N(i1x##N mask, i1x##N a, i1x##N b) { return (mask & a) | (~mask & b); }

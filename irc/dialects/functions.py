@@ -228,15 +228,19 @@ def _floor(x: Value) -> Value:
     return where(nearest > x, nearest - 1, nearest)
 
 
+def _rounding(name: str, numpy: Callable[..., Any], expansion: Rule) -> ElementwiseFunction:
+    return _defined_as(name, FLOATS, numpy, expansion, None, c=f"{name}_{{type}}({{0}})", cost=6)
+
+
 abs_ = _defined_as("abs", NUMBERS, np.abs, _abs, lambda g, r, x: g * sign(x))
 sign: ElementwiseFunction = _defined_as("sign", NUMBERS, np.sign, _sign, None, cost=4)
 copysign = _defined_as(
     "copysign", FLOATS, np.copysign, _copysign, lambda g, r, x, y: g * sign(x) * sign(r), None
 )
-round_ = _defined_as("round", FLOATS, np.rint, _round, None, cost=6)
-floor = _defined_as("floor", FLOATS, np.floor, _floor, None, cost=9)
-ceil = _defined_as("ceil", FLOATS, np.ceil, lambda x: -floor(-x), None, cost=11)
-trunc = _defined_as("trunc", FLOATS, np.trunc, lambda x: copysign(floor(abs(x)), x), None, cost=12)
+round_ = _rounding("round", np.rint, _round)
+floor = _rounding("floor", np.floor, _floor)
+ceil = _rounding("ceil", np.ceil, lambda x: -floor(-x))
+trunc = _rounding("trunc", np.trunc, lambda x: copysign(floor(abs(x)), x))
 
 
 # Division with a remainder. An integer divided by zero gives zero, and so does its remainder.

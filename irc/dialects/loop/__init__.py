@@ -14,13 +14,14 @@ from irc.dialects.loop.memory import (
     View,
     underlying_buffer,
 )
-from irc.dialects.loop.values import Broadcast, Extract, Index, Shuffle, Vector, Word
+from irc.dialects.loop.values import Any, Broadcast, Extract, Index, Shuffle, Vector, Word
 
 __all__ = [
     "FLOPS",
     "Access",
     "Ahead",
     "Alloc",
+    "Any",
     "Block",
     "Broadcast",
     "Call",

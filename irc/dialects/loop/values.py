@@ -7,7 +7,7 @@ import numpy as np
 from irc.ir import Op, Value
 from irc.ir.declaration import COUNT, COUNTS, SIZE, Attribute, Operand, Operands
 from irc.ir.expr import UNBOUNDED, Ends, bounds
-from irc.ir.types import Array, ScalarType, Type, VectorType, i32, index
+from irc.ir.types import Array, ScalarType, Type, VectorType, i1, i32, index
 
 
 def lanes_of(op: Op, type_: Type) -> int:
@@ -82,6 +82,20 @@ class Extract(Op, name="loop.extract"):
 
     def evaluate(self, x: Array) -> Array:
         return x[self.lane, ...]
+
+
+class Any(Op, name="loop.any"):
+    """Whether some lane is true. The code is laid out for the case that none is."""
+
+    x = Operand(VectorType)
+
+    def infer(self) -> Type:
+        if lanes_of(self, self.x.type) and self.x.element is not i1:
+            self.fail(f"needs a vector of i1, not {self.x.type}")
+        return i1
+
+    def evaluate(self, x: Array) -> Array:
+        return np.asarray(x.any())
 
 
 class Word(Op, name="loop.word"):

@@ -7,7 +7,7 @@ import numpy as np
 from irc.dialects import loop
 from irc.dialects.constant import constant_like
 from irc.dialects.elementwise import astype, bitcast
-from irc.dialects.functions import equal, isnan, not_equal, where
+from irc.dialects.functions import equal, isnan, larger, not_equal, smaller, where
 from irc.ir import Value
 from irc.ir.types import ScalarType, VectorType, bf16, f32, i1, i16, i32, ui16, ui32
 from irc.target import Target
@@ -36,7 +36,11 @@ def expand_conversion(x: Value, to: ScalarType, target: Target) -> Value | None:
         lanes = (loop.Extract.emit(x, lane=lane) for lane in range(x.type.lanes))
         return astype(loop.Vector.emit(*(astype(lane, i32) for lane in lanes)), to)
     if source.is_integer and to.bits == 8 and source.bits > 16 and isinstance(x.type, VectorType):
-        return astype(astype(x, ui16), to)  # In one step, GCC would go lane by lane.
+        # In one step, GCC would go lane by lane. For eight words the prelude has a shuffle.
+        return None if (source.bits, x.type.lanes) == (32, 8) else astype(astype(x, ui16), to)
+    if source.is_float and to.is_integer and to.bits < 32:
+        low, high = to.limits
+        return astype(astype(smaller(larger(where(isnan(x), 0, x), low), high), i32), to)
     return _saturate(x, to) if source.is_float and to.is_integer else None
 
 

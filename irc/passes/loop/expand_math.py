@@ -11,8 +11,9 @@ from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Value, builder
 from irc.ir.attributes import UNIT, SymbolRef
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import Type, VectorType, f32, f64
-from irc.passes.loop.approximations import APPROXIMATIONS, exp_of_nonpositive
+from irc.ir.types import Type, VectorType, f16, f32, f64, i1, i32
+from irc.passes.loop.approximations import approximate, exp_of_nonpositive
+from irc.passes.loop.approximations.building import in_f64, lanes
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.conversions import expand_conversion
 from irc.target import DEFAULT_TARGET, Target, target_named
@@ -55,7 +56,7 @@ class _Expander:
 
     def expand_all(self, ops: list[Op], inside: object = None) -> None:
         for op in reversed(ops):  # So each still sees its operands as they were.
-            if self.target.has_neon and _is_float_extremum(op):
+            if _is_instruction(op, self.target):
                 continue
             if isinstance(op, OnScalars) and (helper := self.helper(op, inside)):
                 variables = [x for x in op.operands if not isinstance(x.op, ConstantOp)]
@@ -75,8 +76,8 @@ class _Expander:
     def helper(self, op: OnScalars, inside: object) -> Function | None:
         """A function that does what `op` does, for its types and its constant operands."""
         constants = tuple(x.op.dense if isinstance(x.op, ConstantOp) else None for x in op.operands)
-        kind = (op.name, _decays(op), op.result.type, *(operand.type for operand in op.operands))
-        key = (kind, constants, kind == inside)
+        kind = (op.name, _decays(op), *(x.element for x in (op.result, *op.operands)))
+        key = (kind, op.result.type, constants, kind == inside)
         if key not in self.helpers:
             self.helpers[key] = self.build_helper(op, kind, kind == inside)
         return self.helpers[key]
@@ -99,19 +100,22 @@ class _Expander:
         if result is None:
             return None
         helper.set_returns([result])
-        self.expand_all(list(helper.body), inside=kind)
+        self.expand_all(list(helper.body.walk()), inside=kind)
         erase_dead(helper.body)
-        if sum(not isinstance(each, ConstantOp) for each in helper.body) > _LONGEST_INLINE + 1:
+        if sum(not isinstance(each, ConstantOp) for each in helper.body.walk()) > _LONGEST_INLINE + 1:
             helper.sym_name = self.module.unused_name(helper.sym_name)
             first_user = next(each for each in self.module.all(Function) if not each.is_private)
             self.module.body.insert(helper, first_user)
         return helper
 
 
-def _is_float_extremum(op: Op) -> bool:
-    if not (isinstance(op, FunctionOp) and op.function in (functions.maximum, functions.minimum)):
+def _is_instruction(op: Op, target: Target) -> bool:
+    if not (isinstance(op, OnScalars) and isinstance(op.result.type, VectorType)):
         return False
-    return isinstance(op.result.type, VectorType) and op.result.element in (f32, f64)
+    if isinstance(op, AsType):
+        is_f16 = {op.operands[0].element, op.dtype} == {f16, f32}
+        return is_f16 and op.result.type.lanes >= 8 and "f16" in target.instructions
+    return op.result.element in (f32, f64) and op.name.partition(".")[2] in target.instructions
 
 
 def _decays(op: OnScalars) -> bool:
@@ -127,15 +131,35 @@ def _decays(op: OnScalars) -> bool:
 def _expansion(op: OnScalars, operands: list[Value], target: Target) -> Value | None:
     if isinstance(op, AsType):
         return expand_conversion(operands[0], op.dtype, target)
-    if not isinstance(op, FunctionOp) or op.function is functions.where:
+    if not isinstance(op, FunctionOp):
         return None
+    if (wide := _widened(op, operands, target)) or op.function is functions.where:
+        return wide
     if operands[0].element.is_half:
         return astype(op.function(*(astype(x, f32) for x in operands)), op.result.element)
     if _decays(op):
         return exp_of_nonpositive(*operands)
-    if operands[0].element is f32 and op.function in APPROXIMATIONS:
-        return APPROXIMATIONS[op.function](*operands)
+    if approximation := approximate(op.function, operands, target):
+        return approximation
     return op.function.expansion(*operands) if op.function.expansion else None
+
+
+def _widened(op: FunctionOp, operands: list[Value], target: Target) -> Value | None:
+    """For vectors of integers, where the same in a wider type takes fewer instructions."""
+    type_, element = operands[-1].type, operands[-1].element
+    if not (isinstance(type_, VectorType) and element.is_integer):
+        return None
+    has_mask = op.function.is_predicate or op.function is functions.where
+    if has_mask and element.bits < 32 and 32 * type_.lanes == target.vector_bits > 128:
+        wide = (x if x.element is i1 else astype(x, i32) for x in operands)
+        return astype(op.function(*wide), op.result.element)
+    is_variable = not isinstance(operands[-1].op, ConstantOp)
+    if op.function is functions.truncate_divide and element is i32 and is_variable:
+        x, y = operands
+        # Only these two divisors can leave the range, and for both, the product is the answer.
+        is_odd = functions.equal(y, 0) | functions.equal(y, -1)
+        return functions.where(is_odd, x * y, in_f64(functions.divide, x, y))
+    return None
 
 
 def _lane_by_lane(op: OnScalars, operands: list[Value]) -> Value | None:
@@ -144,5 +168,4 @@ def _lane_by_lane(op: OnScalars, operands: list[Value]) -> Value | None:
         isinstance(op, FunctionOp) and op.function.is_lanewise and isinstance(type_, VectorType)
     ):
         return None
-    lanes = ([loop.Extract.emit(x, lane=lane) for x in operands] for lane in range(type_.lanes))
-    return loop.Vector.emit(*(op.function(*scalars) for scalars in lanes))
+    return loop.Vector.emit(*map(op.function, *map(lanes, operands)))
