@@ -57,7 +57,9 @@ def agree(name, ours, theirs):
 def compare(workers, name, is_large, options):
     times, results = {}, {}
     for library, worker in workers.items():
-        if done := worker.submit(lap, options.seconds, library, name, is_large, options.seed).result():
+        if done := worker.submit(
+            lap, options.seconds, library, name, is_large, options.seed
+        ).result():
             times[library], results[library] = done
         time.sleep(0.1 if library == "NumPy" and "product" in name else 0.02)  # Threads still spin.
     for peer in list(results)[1:]:

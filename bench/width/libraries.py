@@ -30,8 +30,12 @@ def with_irc():
         irc.nn,
         add_at=lambda x, at, updates: x.at[at].add(updates),
         fold=_scanning(irc.scan),
-        uniform_like=lambda x: irc.random.uniform(irc.random.key(irc.astype(x[0, 0], irc.int32)), x.shape),
-        normal_like=lambda x: irc.random.normal(irc.random.key(irc.astype(x[0, 0], irc.int32)), x.shape),
+        uniform_like=lambda x: irc.random.uniform(
+            irc.random.key(irc.astype(x[0, 0], irc.int32)), x.shape
+        ),
+        normal_like=lambda x: irc.random.normal(
+            irc.random.key(irc.astype(x[0, 0], irc.int32)), x.shape
+        ),
     )
 
     def prepare(function, arrays):

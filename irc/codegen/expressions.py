@@ -51,7 +51,8 @@ class Expressions:
     def vector_definitions(self) -> list[str]:
         lines = []
         for lanes, element in self.vector_types:
-            macro = "FLOAT_VECTOR" if element.is_float and not element.is_half else "VECTOR"
+            is_number = element.kind in "fi" and not element.is_half
+            macro = f"{'FLOAT' if element.is_float else 'SIGNED'}_VECTOR" if is_number else "VECTOR"
             is_mask = element is i1
             lines.append(
                 f"MASK({lanes})" if is_mask else f"{macro}({element}, {lanes}, i{element.bits})"
@@ -120,6 +121,10 @@ def _function(c: Expressions, op: FunctionOp) -> str:
     operands, function = list(map(c, op.operands)), op.function
     if function is functions.where and not _is_vector(op.result):
         return "{} ? {} : {}".format(*operands)
+    if function in (functions.larger, functions.smaller) and not _is_vector(op.result):
+        return f"{function.name.upper()}({', '.join(operands)})"
+    if function is functions.where and op.result.element.bits != 32:
+        operands[0] = _mask(c, op.operands[0], op) or operands[0]
     if function.c is None:
         op.fail("has no C form; --expand-math replaces it")
     type_, text = c.type(op.result.type), c.apply(function, operands, op.operands[-1].type)
@@ -127,6 +132,21 @@ def _function(c: Expressions, op: FunctionOp) -> str:
         function.is_predicate and _is_vector(op.result) and op.operands[0].element.bits != 32
     )
     return f"__builtin_convertvector({text}, {type_})" if is_other_width else text
+
+
+def _mask(c: Expressions, condition: Value, user: Op) -> str | None:
+    """The condition again, as wide as the user's result, if it compares such elements."""
+    op = condition.op
+    if not isinstance(op, FunctionOp) or op.region is not user.region or not op.function.c:
+        return None
+    if op.function.is_predicate and op.operands[0].element.bits == user.result.element.bits > 1:
+        return c.apply(op.function, list(map(c, op.operands)), op.operands[0].type)
+    if op.function in (functions.bitwise_and, functions.bitwise_or):
+        masks = [
+            each for x in op.operands if not x.op or len(x.uses) == 1 if (each := _mask(c, x, user))
+        ]
+        return op.function.c.format(*(f"({each})" for each in masks)) if len(masks) == 2 else None
+    return None
 
 
 def _astype(c: Expressions, op: AsType) -> str:

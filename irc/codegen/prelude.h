@@ -168,6 +168,18 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
     return WHERE(V, a BEATS b, a, b); \
   }
 
+#define SIGNED_CHOICE(NAME, V, T, BEATS, X86_NAME) \
+  INLINE V NAME##_##V(V a, V b) { \
+    X86_512(V, T, 512, int, __builtin_ia32_p##X86_NAME##sd512_mask(R(a), R(b), R(a), -1)) \
+    X86_256(V, T, 256, int, __builtin_ia32_p##X86_NAME##sd256(R(a), R(b))) \
+    return WHERE(V, a BEATS b, a, b); \
+  }
+
+#define SIGNED_VECTOR(T, N, BITS) \
+  VECTOR(T, N, BITS) \
+  SIGNED_CHOICE(larger, T##x##N, T, >, max) \
+  SIGNED_CHOICE(smaller, T##x##N, T, <, min)
+
 // NaN wins. The passes leave these only to a target that has them as instructions.
 #define EXTREMUM(NAME, V, T, BEATS, TEXT) \
   INLINE V NAME##_##V(V a, V b) { \

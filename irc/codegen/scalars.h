@@ -43,7 +43,5 @@ INLINE int fails(irc_call *call, int check, i64 value, i64 low, i64 high) {
 #endif
 #define sqrt_f32 LIBM(sqrtf)
 #define sqrt_f64 LIBM(sqrt)
-#define larger_f32(a, b) ((a) > (b) ? (a) : (b))
-#define larger_f64 larger_f32
-#define smaller_f32(a, b) ((a) < (b) ? (a) : (b))
-#define smaller_f64 smaller_f32
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))

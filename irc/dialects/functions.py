@@ -118,7 +118,7 @@ signbit = _predicate("signbit", np.signbit, lambda x: _bits(x) < 0)
 def _choice(name: str, numpy: Callable[..., Any], beats: Rule) -> ElementwiseFunction:
     """`x` if it beats `y`, and otherwise `y`, NaN or not. On x86 that is one instruction."""
     return ElementwiseFunction(
-        name, 2, FLOATS, lambda x, y: np.where(numpy(x, y), x, y),
+        name, 2, "fi", lambda x, y: np.where(numpy(x, y), x, y),
         (lambda g, r, x, y: where(beats(x, y), g, 0), lambda g, r, x, y: where(beats(x, y), 0, g)),
         f"{name}_{{type}}({{0}}, {{1}})",
     )  # fmt: skip
@@ -130,10 +130,10 @@ smaller = _choice("smaller", np.less, less)
 
 def _extremum(name: str, numpy: Callable[..., Any], beats: Rule, end: int) -> ElementwiseFunction:
     def expansion(x: Value, y: Value) -> Value:
-        if not x.element.is_float:
+        if x.element.kind in "ub":
             return where(beats(y, x), y, x)
         chosen, known = (larger, smaller)[end](y, x), uniform_value(y)
-        if known is not None and not np.isnan(known):
+        if x.element.is_integer or (known is not None and not np.isnan(known)):
             return chosen
         # With all bits set, a float is NaN.
         ones = constant_like(-1, _bits(chosen).type)

@@ -12,6 +12,7 @@ from irc.passes.graph.hoist_scan import HoistScan
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.sink_transposes import SinkTransposes
+from irc.passes.graph.sort_by_counting import SortByCounting
 from irc.passes.graph.winograd import Winograd
 from irc.passes.kernel.dot_products import DotProducts
 from irc.passes.kernel.fuse import Fuse
@@ -44,6 +45,7 @@ class Compile(Pipeline, name="compile"):
 
     def passes(self) -> Sequence[Pass]:
         return [
+            SortByCounting(),
             SinkTransposes(),
             Canonicalize(),
             Cse(),

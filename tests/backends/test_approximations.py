@@ -30,7 +30,9 @@ def samples(dtype, count, seed=0):
 
 def check(function, reference, *operands):
     actual, dtype = np.asarray(irc.jit(function)(*operands)), operands[0].dtype
-    wide = np.float64 if dtype == np.float32 or not isinstance(reference, np.ufunc) else np.longdouble
+    wide = (
+        np.float64 if dtype == np.float32 or not isinstance(reference, np.ufunc) else np.longdouble
+    )
     exact = reference(*(x.astype(wide) for x in operands))
     rounded = exact.astype(dtype)
     finite, is_number = np.isfinite(rounded), ~np.isnan(rounded)
@@ -38,7 +40,9 @@ def check(function, reference, *operands):
     assert_array_equal(np.signbit(actual[is_number]), np.signbit(rounded[is_number]))
     ulps = np.abs(actual[finite] - exact[finite]) / np.spacing(np.abs(rounded[finite]))
     # In f64 the bound is twice as wide, and has to take in libm's own error.
-    assert ulps.max() <= (4 if dtype == np.float32 else 8), [x[finite][ulps.argmax()] for x in operands]
+    assert ulps.max() <= (4 if dtype == np.float32 else 8), [
+        x[finite][ulps.argmax()] for x in operands
+    ]
 
 
 @each_type
@@ -57,14 +61,19 @@ def test_an_exponential_that_cannot_overflow():
 def test_two_operands(name, dtype):
     x, y = samples(dtype, 50_000), np.random.default_rng(1).permutation(samples(dtype, 50_000, 2))
     pairs = np.array(list(itertools.product(SPECIAL, SPECIAL)))
-    x, y = (np.concatenate([each, column], dtype=dtype) for each, column in zip((x, y), pairs.T, strict=True))
+    x, y = (
+        np.concatenate([each, column], dtype=dtype)
+        for each, column in zip((x, y), pairs.T, strict=True)
+    )
     check(getattr(irc, name), ELEMENTWISE_FUNCTIONS[name].numpy, x, y)
 
 
 @each_type
 def test_remainders_are_exact(dtype):
     x, y = samples(dtype, 50_000), samples(dtype, 50_000, 2)
-    x = np.concatenate([x, *(y * n for n in (3, 1001)), np.repeat(SPECIAL, len(SPECIAL))], dtype=dtype)
+    x = np.concatenate(
+        [x, *(y * n for n in (3, 1001)), np.repeat(SPECIAL, len(SPECIAL))], dtype=dtype
+    )
     y = np.concatenate([y, y, y, SPECIAL * len(SPECIAL)], dtype=dtype)
     assert_array_equal(irc.jit(irc.remainder)(x, y), np.remainder(x, y))
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from irc.dialects.composite import Composite
-from irc.dialects.constant import constant
-from irc.dialects.elementwise import astype
+from irc.dialects.elementwise import astype, bitcast
 from irc.dialects.functions import equal, isnan, where
 from irc.dialects.graph import reduction
 from irc.dialects.graph.control import Yield
@@ -20,7 +21,7 @@ from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, Attribute, Operand, optional
 from irc.ir.expr import Size
 from irc.ir.syntax import OpSyntax
-from irc.ir.types import ScalarType, i32
+from irc.ir.types import ScalarType, i1, i8, i32, integer_type
 
 
 def pairwise_region(xs: Sequence[Value], body: Callable[..., Sequence[Value]]) -> Region:
@@ -60,24 +61,12 @@ class _ArgExtreme(_GivesPositions, Reduction):
         # Over several axes, the position is counted in row-major order.
         grid = tuple(size if axis in axes else 1 for axis, size in enumerate(x.shape))
         positions = reshape(Iota.emit(shape=(count,), dtype=index_type(count)), grid)
-        if axes:
-            xs = [x, broadcast_to(positions, x.shape)]
-            worst = constant(x.element.limits[not self.seeks_largest], x.element)
-            last = constant(positions.element.limits[1], positions.element)
-            positions = reduction.Reduce.create(
-                *xs, worst, last, regions=[pairwise_region(xs, self._better)],
-                axes=tuple(axes), keepdims=self.keepdims, unordered=True,
-            ).results[1]  # fmt: skip
-        else:
-            positions = broadcast_to(positions, x.shape)
-        return self.as_result(positions, count)
-
-    def _better(self, a: Value, at_a: Value, b: Value, at_b: Value) -> list[Value]:
-        is_earlier = at_b < at_a
-        wins = (b > a if self.seeks_largest else b < a) | (equal(a, b) & is_earlier)
-        if a.element.is_float:
-            wins = wins | (isnan(b) & (equal(a, a) | is_earlier))
-        return [where(wins, b, a), where(wins, at_b, at_a)]
+        if not axes:
+            return self.as_result(broadcast_to(positions, x.shape), count)
+        best = reduction.reduce(x, "maximum" if self.seeks_largest else "minimum", axes, True)
+        is_best = equal(x, best) | isnan(x) if x.element.is_float else equal(x, best)
+        candidates = where(is_best, positions, positions.element.limits[1])
+        return self.as_result(reduction.reduce(candidates, "minimum", axes, self.keepdims), count)
 
 
 class Argmax(_ArgExtreme, name="graph.argmax"):
@@ -92,6 +81,17 @@ class Argmin(_ArgExtreme, name="graph.argmin"):
     seeks_largest = False
 
 
+def _key(x: Value) -> Value:
+    """An integer in the same order, which lets a sort go by digits. Both zeros have the same one,
+    and so have all NaNs."""
+    if not x.element.is_float:
+        return astype(x, i8) if x.element is i1 else x
+    bits = bitcast(x, integer_type(x.element.bits))
+    infinity = int(np.array(np.inf, x.element.dtype).view(bits.element.dtype))
+    size, sign = bits & bits.element.limits[1], bits >> (x.element.bits - 1)
+    return where(size > infinity, infinity + 1, (size ^ sign) - sign)
+
+
 class _Sorting(Composite):
     x = Operand()
     axis = Attribute(INT, -1)
@@ -103,9 +103,8 @@ class _Sorting(Composite):
 
     def sorted_by_first(self, *xs: Value) -> list[Value]:
         def precedes(*elements: Value) -> list[Value]:
-            low, high = elements[:: len(xs)][:: -1 if self.descending else 1]
-            is_less = low < high
-            return [is_less | (isnan(high) & equal(low, low)) if low.element.is_float else is_less]
+            first, second = map(_key, elements[:: len(xs)])
+            return [first > second if self.descending else first < second]
 
         region = pairwise_region(xs, precedes)
         return reduction.Sort.create(*xs, regions=[region], axis=self.along).results

@@ -21,13 +21,14 @@ from irc.passes.kernel.analysis import (
     typical_stride,
     work,
 )
-from irc.passes.kernel.axes import join_first_axes, reorder_axes
+from irc.passes.kernel.axes import join_first_axes, reorder_axes, split_axis
 from irc.passes.kernel.storage import overwritten
 from irc.target import CACHE_LINE, Target
 
 FEWEST_ROWS = 8
 """Sharing a loop is not worth leaving fewer rows than this to divide among threads."""
 _FEW_USES = 32
+_BLOCKS, _BEST_BLOCK = range(16, 257), 72
 _HEAVY_ROW = 1 << 23
 """In scalar instructions: too much to leave to one thread if a call brings just that row."""
 
@@ -50,6 +51,9 @@ def widen_rows(kernels: Iterable[kernel.Generic]) -> None:
                 x.tensor.op in widened for x in op.loads
             )
             while len(op.axes) > 1 and (follows or are_few(op.sizes[0], op)) and _can_join(op):
+                if _has_operand_for_each_row(op):
+                    _join_in_blocks(op)
+                    break
                 join_first_axes(op)
                 follows = False
             if len(op.axes) < len(axes):
@@ -71,6 +75,22 @@ def _can_join(op: kernel.Generic) -> bool:
     return is_joined and any(steps) and (len(op.axes) > 2 or 1 not in steps)
 
 
+def _has_operand_for_each_row(op: kernel.Generic) -> bool:
+    """Whether a product's tiles share an operand along the second axis, but not along the first."""
+    first, second = op.axes[:2]
+    inner = (load.address for load in op.loads if load.region is not op.body)
+    has_one = any(stride(each, second) == 0 and stride(each, first) != 0 for each in inner)
+    return has_one and extent(second) >= 2 * _BLOCKS.start
+
+
+def _join_in_blocks(op: kernel.Generic) -> None:
+    size = op.sizes[1]
+    fitting = (n for n in _BLOCKS if isinstance(size, int) and size % n == 0 and n < size)
+    if block := min(fitting, key=lambda n: abs(n - _BEST_BLOCK), default=None):
+        split_axis(op, 1, block)
+        join_first_axes(op)
+
+
 def _lead_with_batch(op: kernel.Generic) -> None:
     """Gives a batch of products, such as attention's heads, one row for each product, if an operand
     is laid out so. The kernel can then share that with its neighbours."""
@@ -78,7 +98,7 @@ def _lead_with_batch(op: kernel.Generic) -> None:
     batch = [axis for axis in op.axes if all(typical_stride(x.address, axis) for x in loads)]
     if len(loads) != 2 or not 0 < len(batch) <= len(op.axes) - 2:
         return
-    if op.axes[0] in batch and not are_few(op.sizes[0], op):
+    if op.axes[-1] in batch or (op.axes[0] in batch and not are_few(op.sizes[0], op)):
         return
     for access in (*op.stores, *(load for load in loads if not reads_weights(load))):
         steps = {axis: typical_stride(access.address, axis) or 0 for axis in op.axes}

@@ -31,6 +31,7 @@ lowers = LOWERINGS.on
 
 _FEWEST_FOR_BORDERS = 1 << 16
 """With fewer elements, a padded tensor is filled whole: that takes fewer kernels."""
+_MOST_CHECKED_IN_TURN = 512
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _lower_region(region: Region) -> None:
     op = region.first
     while op is not None:
         previous, lowerings = op.previous, LOWERINGS.matching(op)
-        if not lowerings:
+        if not lowerings or _is_short_check(op):
             if isinstance(op, control.While | control.Cond):
                 for inner in op.regions:
                     _lower_region(inner)
@@ -230,6 +231,27 @@ def _update_slice(op: indexing.UpdateSlice) -> Replacement:
     return _insert(
         op.update, op.x, lambda at: _spread(at, _corner(op.x, op.update.shape, op.offsets))
     )
+
+
+def _is_short_check(op: Op) -> bool:
+    return isinstance(op, indexing.CheckRange) and typical_count(op.x) <= _MOST_CHECKED_IN_TURN
+
+
+@lowers(indexing.CheckRange)
+def _check_range(op: indexing.CheckRange) -> Replacement:
+    """Vectors and threads find the first element that is outside, and only that is checked."""
+    x, count = shape.reshape(op.x, (op.x.shaped.count,)), op.x.shaped.count
+    counter = i32 if stays_within(count, 2**31 - 1, op) else i64
+    (low, high), limits = (op.low, op.high - 1), x.element.limits
+    if not all(isinstance(end, int) and limits[0] <= end <= limits[1] for end in (low, high)):
+        x = astype(functions.minimum(x, 2**63 - 1) if x.element is ui64 else x, i64)
+    is_outside = (x < shape.size_value(low, x.element)) | (x > shape.size_value(high, x.element))
+    positions = shape.Iota.emit(shape=(count,), dtype=counter)
+    first = reduction.reduce(functions.where(is_outside, positions, counter.limits[1]), "minimum")
+    indexing.CheckRange.create(
+        indexing.Gather.emit(x, first, out_of_range="clamp"), **op.attributes
+    )
+    return []
 
 
 def _check_indices(op: indexing.Indexing) -> None:

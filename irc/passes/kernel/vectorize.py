@@ -6,7 +6,9 @@ import math
 from dataclasses import dataclass
 
 from irc.dialects import kernel
+from irc.dialects.graph.reduction import Sort
 from irc.ir import Module, Pass, Value
+from irc.passes.graph.sort_keys import LANES, suits_network
 from irc.passes.graph.typical import typical
 from irc.passes.kernel.analysis import Dependence, extent, independent_axes, keeps_order
 from irc.passes.kernel.cost_model import imbalance, ranked_tiles
@@ -29,6 +31,8 @@ class Vectorize(Pass, name="vectorize"):
         for op in module.walk() if target.has_vectors else ():
             if isinstance(op, kernel.Generic) and not _is_scheduled(op):
                 _vectorize(op, target)
+            elif isinstance(op, Sort) and suits_network(op):
+                op.attributes.setdefault(LANES, target.vector_bits // op.result.element.bits)
 
 
 def _is_scheduled(op: kernel.Generic) -> bool:

@@ -69,7 +69,7 @@ def copy_buffer(source: Value, destination: Value) -> None:
     for_range(0, count, lambda position, _: new.store(old.load(position), position))
 
 
-def parallel(count: Size, most: int | None, body: Callable[[Size, Size], None]) -> loop.Parallel:
+def parallel(count: Size, most: int | None, body: Callable[[Size, Size], object]) -> loop.Parallel:
     """`body` takes a range of the `count` steps."""
     region = Region([index, index])
     op = loop.Parallel.create(regions=[region], at=[0, count], types=[], most=most)

@@ -102,7 +102,10 @@ class _Expander:
         helper.set_returns([result])
         self.expand_all(list(helper.body.walk()), inside=kind)
         erase_dead(helper.body)
-        if sum(not isinstance(each, ConstantOp) for each in helper.body.walk()) > _LONGEST_INLINE + 1:
+        if (
+            sum(not isinstance(each, ConstantOp) for each in helper.body.walk())
+            > _LONGEST_INLINE + 1
+        ):
             helper.sym_name = self.module.unused_name(helper.sym_name)
             first_user = next(each for each in self.module.all(Function) if not each.is_private)
             self.module.body.insert(helper, first_user)

@@ -27,7 +27,8 @@ from irc.passes.loop.building import Storage, allocate, copy_buffer, parallel, v
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.kernel_loops import RowRange, build_loops
 from irc.passes.loop.schedule_checks import check_lanes, check_rows
-from irc.passes.loop.sequences import build_check, build_cumulative, build_sort
+from irc.passes.loop.sequences import build_check, build_cumulative
+from irc.passes.loop.sorting import build_sort
 
 
 @dataclass(frozen=True)
@@ -221,9 +222,10 @@ class _Lowering:
             build_check(op, self.storage[op.x])
         elif isinstance(op, Cumulative | Sort):
             xs, results = [self.storage[x] for x in op.xs], list(map(self.place, op.results))
-            build_sort(op, xs, results) if isinstance(op, Sort) else build_cumulative(
-                op, xs, results
-            )
+            if isinstance(op, Sort):
+                build_sort(op, xs, results)
+            else:
+                build_cumulative(op, xs, results)
         elif isinstance(op, While):
             self.while_loop(op)
         elif isinstance(op, Cond):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from irc.dialects import loop
 from irc.dialects.constant import ConstantOp, constant_like
@@ -154,6 +154,8 @@ class RegisterTile:
         type_ = VectorType([self.lanes], tensor.element)
         across = self.axis_to_transpose(position) if step != 1 and is_fixed else None
         if across is None:
+            if step in (-1, 2) and self.spacing(step, place)["count"] is None:
+                return _by_shuffle(storage, positions[0], cast(int, step), type_)
             return storage.load(positions[0], type_, **self.spacing(step, place))
         assert self.vector_axis
         column = self.units[across].index(place[across])
@@ -217,6 +219,16 @@ class RegisterTile:
 
         carried = for_range(0, whole, step, carried, axis.name)
         return if_positive(rest, lambda *old: step(whole, old, rest), carried)
+
+
+def _by_shuffle(storage: Storage, start: Size, step: int, type_: VectorType) -> Value:
+    """Lanes that are mirrored, or every other one, out of whole vectors that reach no further."""
+    last = type_.lanes - 1
+    if step < 0:
+        whole = storage.load(start - last, type_)
+        return loop.Shuffle.emit(whole, whole, lanes=tuple(range(last, -1, -1)))
+    picks = tuple(2 * lane + (2 * lane > last) for lane in range(type_.lanes))
+    return loop.Shuffle.emit(*(storage.load(start + at, type_) for at in (0, last)), lanes=picks)
 
 
 def _transposed(rows: list[Value]) -> list[Value]:
