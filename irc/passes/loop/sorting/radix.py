@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from irc.dialects import loop
 from irc.dialects.constant import constant_like
 from irc.dialects.elementwise import astype, bitcast
 from irc.dialects.graph.reduction import Sort
@@ -16,6 +17,7 @@ from irc.passes.graph.sort_keys import build_key
 from irc.passes.graph.typical import typical, typical_count
 from irc.passes.loop.building import Storage, allocate, for_range, index_value, parallel
 from irc.passes.loop.sequences import Line
+from irc.target import CACHE_LINE
 
 _FEWEST_FOR_WIDE_DIGITS = 8192
 _SHORTEST_CHUNK, _CHUNKS = 16384, 16
@@ -76,7 +78,11 @@ class RadixSort:
             if target:
                 for row, place in zip(rows, places, strict=True):
                     for element, tensor in zip(row, target.tensors, strict=True):
-                        tensor.store(element, target.address(variable(place)))
+                        at = target.address(variable(place))
+                        tensor.store(element, at)
+                        if self.width > 8:  # The processor cannot follow that many streams.
+                            ahead = at + CACHE_LINE // element.element.bytes
+                            loop.Prefetch.create(tensor.buffer, at=[ahead], for_writing=True)
 
         def chunk(number: Size, carried: object = ()) -> None:
             first, start = number * self.digits, number * size
