@@ -14,6 +14,7 @@ from irc.dialects import loop
 from irc.dialects.constant import Data, ScalarConstant
 from irc.dialects.func import RESULT, TIED, Function
 from irc.ir import Module, Op, Region, Value
+from irc.ir.collector import collector_paused
 from irc.ir.declaration import plain
 from irc.ir.types import Array, MemRefType, VectorType
 
@@ -24,7 +25,8 @@ _NEEDS_CALL = (loop.Alloc, loop.Check, loop.Parallel, Data)
 def emit_c(module: Module, entry: str) -> CSource:
     """The C for a function that has been through the whole pipeline."""
     emitter = Emitter(Expressions(), Namespace())
-    emitter.entry(module.lookup(entry, Function), f"int {ENTRY}")
+    with collector_paused():
+        emitter.entry(module.lookup(entry, Function), f"int {ENTRY}")
     return emitter.source
 
 

@@ -45,8 +45,9 @@ class Expressions:
         element = i64 if type_.element is index else type_.element
         if not isinstance(type_, VectorType):
             return element.name
-        self.vector_types.update(dict.fromkeys([(type_.lanes, i1), (type_.lanes, element)]))
-        return f"{element}x{type_.lanes}"
+        lanes = type_.lanes
+        self.vector_types[lanes, i1] = self.vector_types[lanes, element] = None
+        return f"{element.name}x{lanes}"
 
     def vector_definitions(self) -> list[str]:
         lines = []

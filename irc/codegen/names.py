@@ -34,7 +34,8 @@ def identifier(text: str) -> str:
 
 class Namespace:
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = dict.fromkeys([*_WORDS, *taken])
+        self._taken = dict.fromkeys([*_WORDS, *taken], ("", 0))
+        """Each name with its stem, and what that had counted up to before."""
         self._counters: dict[str, int] = {}
         self._variables: set[str] = set()
 
@@ -45,10 +46,11 @@ class Namespace:
         name = stem
         if _RESERVED.fullmatch(f"{stem}_1"):  # `W` is free, but `W_1` could be a macro.
             stem = f"v_{stem}"
+        counted = self._counters.get(stem, 0)
         while name in self._taken or _RESERVED.fullmatch(name):
             self._counters[stem] = self._counters.get(stem, 0) + 1
             name = f"{stem}{'' if stem == 'v' else '_'}{self._counters[stem]}"
-        self._taken[name] = None
+        self._taken[name] = stem, counted
         return name
 
     def variable(self, wanted: str | None) -> str:
@@ -67,11 +69,10 @@ class Namespace:
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        known, counters = len(self._taken), dict(self._counters)
+        known = len(self._taken)
         yield
-        self._counters = counters
         while len(self._taken) > known:
-            self._taken.popitem()
+            stem, self._counters[stem] = self._taken.popitem()[1]
 
 
 def comment(text: str) -> str:

@@ -19,6 +19,7 @@ from irc.ir.ranges import common_factor, highest, lowest, moving_parts, proves
 from irc.passes.graph.typical import typical, typical_count
 
 Axes = frozenset[Value]
+_NO_AXES: Axes = frozenset()
 
 
 def tensor_regions(module: Module) -> Iterator[Region]:
@@ -141,7 +142,7 @@ def results_by_store(op: kernel.Generic) -> dict[kernel.Store, list[Value]]:
 def store_of(result: Value) -> kernel.Store:
     assert isinstance(result.op, kernel.Generic)
     stores = [store for store in result.op.stores for _ in store.values]
-    return stores[result.op.results.index(result)]
+    return stores[result.position]
 
 
 class Dependence:
@@ -152,18 +153,23 @@ class Dependence:
         self._visit(op)
 
     def __getitem__(self, subject: Value | Op) -> Axes:
-        return self._axes.get(subject, frozenset())
+        return self._axes.get(subject, _NO_AXES)
 
     def of_size(self, size: Size) -> Axes:
         return frozenset().union(*(self[leaf] for leaf in leaves(size)))
 
     def _visit(self, nest: kernel.Nest) -> None:
-        self._axes.update((axis, frozenset([axis])) for axis in nest.axes)
+        known = self._axes
+        known.update((axis, frozenset([axis])) for axis in nest.axes)
         for op in nest.body:
             if isinstance(op, kernel.Nest):
                 self._visit(op)
-            axes = frozenset().union(*(self[value] for value in op.inputs()))
-            self._axes.update(dict.fromkeys([op, *op.results], axes))
+            axes = _NO_AXES
+            for value in op.inputs() if op.regions else op.operands:
+                axes |= known.get(value, _NO_AXES)
+            known[op] = axes
+            for result in op.results:
+                known[result] = axes
 
 
 def is_permutation(position: Size, axes: Iterable[Value], count: Size) -> bool:
@@ -191,9 +197,22 @@ def is_fresh(destination: Value) -> bool:
 
 def independent_axes(op: kernel.Generic) -> list[Value]:
     """The axes on which points that differ never store to the same place."""
+    stores = [x for x in op.stores if not _fills_in_order(x, op)]
+    if not stores:
+        return list(op.axes)
     dependence = Dependence(op)
-    separating = [_separating_parts(store, dependence) for store in op.stores]
+    separating = [_separating_parts(store, dependence) for store in stores]
     return [axis for axis in op.axes if all(_is_told_by(axis, parts) for parts in separating)]
+
+
+def _fills_in_order(store: kernel.Store, op: kernel.Generic) -> bool:
+    """Whether its address counts the points in row-major order, as most do."""
+    steps, step = {}, 1
+    for axis, size in zip(op.axes[::-1], op.sizes[::-1], strict=True):
+        if not isinstance(size, int):
+            return False
+        steps[axis], step = step, step * size
+    return isinstance(address := store.address, Expr) and address.terms == steps
 
 
 def _is_told_by(axis: Value, parts: set[Size]) -> bool:
@@ -231,7 +250,7 @@ def _separating_parts(store: kernel.Store, dependence: Dependence) -> set[Size]:
 
 def keeps_order(op: kernel.Generic) -> bool:
     """Whether the kernel's result depends on the order of its points."""
-    return len(independent_axes(op)) < len(op.axes) and not all(s.combine for s in op.stores)
+    return not all(s.combine for s in op.stores) and len(independent_axes(op)) < len(op.axes)
 
 
 def accessed_tensors(access: kernel.Access) -> tuple[Value, ...]:

@@ -34,6 +34,8 @@ from irc.passes.kernel.workload import is_fused_multiply
 
 MAX_OPS = 256
 """The C compiler's time grows faster than a loop's body."""
+REDUCTION = 24
+"""How many ops a reduction counts as, since it is a loop over a whole register tile."""
 MAX_STORES = 12
 CHEAP = 4
 """The most arithmetic that is better done twice than stored."""
@@ -96,7 +98,10 @@ class _Fusion:
             return False
         for op in (consumer, producer):
             if op not in self.op_counts:
-                self.op_counts[op] = sum(map(_is_arithmetic, op.walk()))
+                self.op_counts[op] = sum(
+                    REDUCTION if isinstance(x, kernel.Reduce) else _is_arithmetic(x)
+                    for x in op.walk()
+                )
         if (
             producer in self.on_weights
             and consumer not in self.on_weights
@@ -182,7 +187,7 @@ def _would_stall(*kernels: Op) -> bool:
     """Whether a polynomial would follow a product. The sums leave no registers to overlap its
     chains, so it runs twice as fast in a kernel of its own."""
     ops = [op for each in kernels if isinstance(each, kernel.Generic) for op in each.body]
-    has_product = any(isinstance(op, kernel.Reduce) and is_fused_multiply(op) for op in ops)
+    has_product = any(map(is_fused_multiply, [op for op in ops if type(op) is kernel.Reduce]))
     return has_product and any(op_cost(op) >= POLYNOMIAL and run_count(op) > FEW for op in ops)
 
 

@@ -217,7 +217,7 @@ def enclose(kernels: list[kernel.Generic], rows: Size, ahead: bool = False) -> k
             escaping.append(value)
             result = tiles.add_result(value.type, value.name)
             for user in outside:
-                user.set_operands(result if each is value else each for each in user.operands)
+                user.replace_operand(value, result)
     with builder.at_end(body, tiles.location):
         kernel.Yield.create(*escaping)
     return tiles

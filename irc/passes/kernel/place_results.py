@@ -159,9 +159,7 @@ def reads_before_writing(new: Value, old: Value) -> bool:
     op = new.op
     if not isinstance(op, kernel.Generic):
         assert op is not None
-        return isinstance(op, Cond) or not any(
-            old in inner.inputs() for region in op.regions for inner in region
-        )
+        return isinstance(op, Cond) or not any(op in user.ancestors() for user in old.uses)
     loads = [load for load in op.loads if load.tensor is old]
     return not loads or (
         all(load.region is op.body and load.address == store_of(new).address for load in loads)
@@ -172,9 +170,9 @@ def reads_before_writing(new: Value, old: Value) -> bool:
 def set_destination(result: Value, destination: Value) -> None:
     op = result.op
     assert op is not None
-    position = op.results.index(result)
+    position = result.position
     if isinstance(op, kernel.Generic):
         store = store_of(result)
         position += len(store.values) - [s for s in op.stores for _ in s.values].index(store)
         op = store
-    op.set_operands(destination if n == position else each for n, each in enumerate(op.operands))
+    op.set_operand(position, destination)

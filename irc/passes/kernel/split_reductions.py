@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from irc.dialects import kernel
-from irc.dialects.func import function_of
+from irc.dialects.func import TIED, function_of
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.expr import Expr, Size, product, variable
 from irc.ir.ranges import constant_factor
@@ -81,17 +81,17 @@ def _reads_updated_rows(reduce: kernel.Reduce) -> bool:
     """Whether it runs down the rows of a large parameter that the call overwrites, and that cannot
     be cut into columns between cache lines. In chunks, a thread reads the rows that it updates."""
     function = function_of(reduce)
-    ties = (port.tied for port in function.output_ports)
-    updated = [function.parameters[tie] for tie in ties if tie is not None]
     for each in reduce.body:
-        if isinstance(each, kernel.Load) and each.tensor in updated:
+        if isinstance(each, kernel.Load) and each.tensor.owner is function.body:
             row, count = (
                 typical_stride(each.address, reduce.axes[0]) or 0,
                 typical_count(each.tensor),
             )
             is_ragged = row * each.result.element.bytes % CACHE_LINE
             if is_ragged and row * extent(reduce.axes[0]) == count >= LARGE_PARAMETER:
-                return True
+                ties = (attributes.get(TIED) for attributes in function.res_attrs)
+                if each.tensor.position in ties:
+                    return True
     return False
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from irc.dialects import kernel
 from irc.dialects.graph.control import Cond, While
 from irc.ir import Op, Region, Value
@@ -13,12 +15,13 @@ def passed_through(branch: Region) -> dict[int, Value]:
     it is, and the other branch writes over it."""
     cond, yielded = branch.op, branch.yielded
     assert cond is not None
+    counts = Counter(yielded)
     return {
         position: value
         for position, value in enumerate(yielded if branch is cond.regions[0] else ())
         if isinstance(value.op, kernel.Generic | kernel.Tiles)
         and value.region is cond.region
-        and len(value.uses) == yielded.count(value) == 1
+        and len(value.uses) == counts[value] == 1
     }
 
 

@@ -97,9 +97,11 @@ class _Lowering:
     def declare(self, new: Function) -> list[Storage]:
         """Adds the parameters, and gives the storage of each returned value."""
 
-        def parameter(port: Port, attributes: dict[str, object]) -> Value:
-            return new.add_parameter(
-                MemRefType(port.type.shape, port.type.element), port.name, attributes
+        def parameters(ports: list[Port], marks: dict[str, object]) -> list[Value]:
+            types = (MemRefType(port.type.shape, port.type.element) for port in ports)
+            pairs = zip(types, ports, strict=True)
+            return new.add_parameters(
+                [(x, port.name, port.attributes | marks) for x, port in pairs]
             )
 
         def flat(buffer: Value) -> Storage:
@@ -108,12 +110,11 @@ class _Lowering:
         old = self.function
         pairs = list(zip(old.parameters, old.parameter_attributes, strict=True))
         inputs = [value for value, attributes in pairs if RESULT not in attributes]
-        for value, port in zip(inputs, old.input_ports, strict=True):
-            buffer = parameter(port, port.attributes)
+        for value, buffer in zip(inputs, parameters(old.input_ports, {}), strict=True):
             self.storage[value] = flat(buffer)
             if old.works_on_buffers:
                 self.values[value] = _read(buffer, value.type)
-        buffers = [parameter(port, {**port.attributes, RESULT: UNIT}) for port in old.output_ports]
+        buffers = parameters(old.output_ports, {RESULT: UNIT})
         homes = []
         for buffer, port in zip(buffers, old.output_ports, strict=True):
             if port.tied is not None:
@@ -143,9 +144,10 @@ class _Lowering:
             x for x in region.arguments if x in self.storage and self.storage[x].buffer in buffers
         }
         self.ahead([op for op in region if isinstance(op, kernel.Tiles) and op.ahead])
+        passed = set(passed_through(region).values() if isinstance(region.op, Cond) else ())
         for op in region:
             with builder.located(op.location):
-                self.check_intact(op)
+                self.check_intact(op, passed)
                 self.check_owned(op, writable)
                 if not (op.is_terminator or is_ahead(op)):
                     self.op(op)
@@ -175,12 +177,9 @@ class _Lowering:
                     self.tiles(op)
             once.verify()
 
-    def check_intact(self, op: Op) -> None:
+    def check_intact(self, op: Op, passed: set[Value]) -> None:
         """Hand-written schedules could read a tensor after its buffer has been reused."""
         for each in op.body if isinstance(op, kernel.Tiles) else [op]:
-            passed = (
-                passed_through(each.region).values() if isinstance(each.region.op, Cond) else ()
-            )
             for value in (value for value in each.inputs() if value not in passed):
                 if self.current.get(self.origins[value], value) is not value:
                     each.fail(f"reads {value} after it was overwritten")

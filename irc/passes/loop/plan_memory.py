@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
+from heapq import heappop, heappush
 
 from irc.dialects import loop
 from irc.dialects.func import Function
@@ -40,9 +43,15 @@ class _Arena:
 
     def __init__(self) -> None:
         self.front = 0
+        self.gaps: list[tuple[int, float]] = [(0, math.inf)]
+        """The start and the end of each, in order."""
         self.blocks: list[tuple[int, int, int]] = []
-        """The start, the end and the last use of each block that is alive, by start."""
+        """A heap of the last use, the start and the end of each block that is alive."""
         self.slots: list[_Slot] = []
+        self.busy: list[tuple[int, int]] = []
+        """A heap of the last use and the number of each slot that is in use."""
+        self.free: dict[int, list[int]] = {}
+        """By their typical size, a heap of the numbers of the other slots."""
 
     def take(self, op: loop.Alloc, now: int, last_use: int) -> None:
         size = (op.result.shaped.count * op.result.element.bytes + CACHE_LINE - 1) // CACHE_LINE
@@ -52,25 +61,40 @@ class _Arena:
             self.take_slot(op, size * CACHE_LINE, now, last_use)
 
     def take_gap(self, size: int, now: int, last_use: int) -> int:
-        self.blocks = [block for block in self.blocks if block[2] >= now]
-        start = position = 0
-        for other_start, other_end, _ in self.blocks:
-            if other_start - start >= size:
-                break
-            start, position = other_end, position + 1
-        self.blocks.insert(position, (start, start + size, last_use))
+        while self.blocks and self.blocks[0][0] < now:
+            self.release(*heappop(self.blocks)[1:])
+        at = next(at for at, (start, end) in enumerate(self.gaps) if end - start >= size)
+        start, end = self.gaps[at]
+        self.gaps[at : at + 1] = [(start + size, end)] if start + size < end else []
+        if size:
+            heappush(self.blocks, (last_use, start, start + size))
         self.front = max(self.front, start + size)
         return start
 
-    def take_slot(self, op: loop.Alloc, size: Size, now: int, last_use: int) -> None:
-        def misfit(slot: _Slot) -> int:
-            return abs(typical(slot.size, op) - typical(size, op))
+    def release(self, start: int, end: float) -> None:
+        at = bisect(self.gaps, (start, end))
+        if self.gaps[at][0] == end:
+            end = self.gaps.pop(at)[1]
+        if at and self.gaps[at - 1][1] == start:
+            start = self.gaps.pop(at := at - 1)[0]
+        self.gaps.insert(at, (start, end))
 
-        slot = min((each for each in self.slots if each.last_use < now), key=misfit, default=None)
-        if slot is None:
-            self.slots.append(slot := _Slot())
-        slot.sizes[size], slot.last_use = None, last_use
-        slot.tenants.append(op)
+    def take_slot(self, op: loop.Alloc, size: Size, now: int, last_use: int) -> None:
+        while self.busy and self.busy[0][0] < now:
+            _, number = heappop(self.busy)
+            heappush(self.free.setdefault(typical(self.slots[number].size, op), []), number)
+        wanted = typical(size, op)
+        fits = [(abs(held - wanted), numbers[0], held) for held, numbers in self.free.items()]
+        if fits:
+            number = heappop(self.free[held := min(fits)[2]])
+            if not self.free[held]:
+                del self.free[held]
+        else:
+            number = len(self.slots)
+            self.slots.append(_Slot())
+        heappush(self.busy, (last_use, number))
+        self.slots[number].sizes[size] = None
+        self.slots[number].tenants.append(op)
 
     def finish(self) -> Size:
         """Places the slots, and gives the size of it all."""
@@ -86,7 +110,6 @@ class _Arena:
 class _Slot:
     sizes: dict[Size, None] = field(default_factory=dict)
     tenants: list[loop.Alloc] = field(default_factory=list)
-    last_use: int = 0
 
     @property
     def size(self) -> Size:
