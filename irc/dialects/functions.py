@@ -362,10 +362,10 @@ exp = _libm("exp", np.exp, lambda g, r, x: g * r)
 expm1 = _libm("expm1", np.expm1, lambda g, r, x: g * exp(x))
 log: ElementwiseFunction = _libm("log", np.log, lambda g, r, x: g / x)
 log1p = _libm("log1p", np.log1p, lambda g, r, x: g / (x + 1))
-log2 = _libm("log2", np.log2, lambda g, r, x: g / (x * math.log(2)))
-log10 = _libm("log10", np.log10, lambda g, r, x: g / (x * math.log(10)))
+log2 = _libm("log2", np.log2, lambda g, r, x: g * math.log2(math.e) / x)
+log10 = _libm("log10", np.log10, lambda g, r, x: g * math.log10(math.e) / x)
 cbrt = _libm("cbrt", np.cbrt, lambda g, r, x: g / (r * r * 3))
-hypot = _libm("hypot", np.hypot, lambda g, r, x, y: g * x / r, lambda g, r, x, y: g * y / r)
+hypot = _libm("hypot", np.hypot, lambda g, r, x, y: g * (x / r), lambda g, r, x, y: g * (y / r))
 erf = _libm("erf", _from_math(math.erf), lambda g, r, x: g * (2 / math.pi**0.5) * exp(-(x * x)))
 erfc = _libm("erfc", _from_math(math.erfc), lambda g, r, x: g * (-2 / math.pi**0.5) * exp(-(x * x)))
 
@@ -381,12 +381,12 @@ atan = _libm("atan", np.arctan, lambda g, r, x: g / (1 + x * x))
 atan2 = _libm(
     "atan2",
     np.arctan2,
-    lambda g, r, x, y: g * y / (x * x + y * y),
-    lambda g, r, x, y: -g * x / (x * x + y * y),
+    lambda g, r, x, y: g * (y / hypot(x, y)) / hypot(x, y),
+    lambda g, r, x, y: -g * (x / hypot(x, y)) / hypot(x, y),
 )
 sinh = _libm("sinh", np.sinh, lambda g, r, x: g * cosh(x))
 cosh: ElementwiseFunction = _libm("cosh", np.cosh, lambda g, r, x: g * sinh(x))
 tanh = _libm("tanh", np.tanh, lambda g, r, x: g * (1 - r * r))
-asinh = _libm("asinh", np.arcsinh, lambda g, r, x: g * rsqrt(x * x + 1))
-acosh = _libm("acosh", np.arccosh, lambda g, r, x: g * rsqrt(x * x - 1))
+asinh = _libm("asinh", np.arcsinh, lambda g, r, x: g / hypot(x, 1))
+acosh = _libm("acosh", np.arccosh, lambda g, r, x: g * rsqrt(x - 1) * rsqrt(x + 1))
 atanh = _libm("atanh", np.arctanh, lambda g, r, x: g / (1 - x * x))

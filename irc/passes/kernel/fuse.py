@@ -37,6 +37,8 @@ MAX_OPS = 256
 REDUCTION = 24
 """How many ops a reduction counts as, since it is a loop over a whole register tile."""
 MAX_STORES = 12
+MAX_DIVISIONS = 24
+"""In an address. Each reshape of a transpose would double them."""
 CHEAP = 4
 """The most arithmetic that is better done twice than stored."""
 POLYNOMIAL, FEW = 20, 32
@@ -132,8 +134,8 @@ class _Fusion:
             if consumer.region is not self.region and not is_view:
                 continue  # It would run once for each trip of a loop.
             point = _point_for(group[0])
-            is_reused = run_count(group[0]) > size
-            if not (is_reused and divisions(*point)) and self.has_room(consumer, producer):
+            most = 0 if run_count(group[0]) > size else MAX_DIVISIONS
+            if len(divisions(*point)) <= most and self.has_room(consumer, producer):
                 _replace_loads(producer, group, point)
 
     def move_into_first_user(self, producer: kernel.Generic) -> kernel.Generic | None:
