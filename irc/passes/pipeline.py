@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from irc.ir import Pass, Pipeline
+from irc.ir.pass_manager import joined
 from irc.passes.graph.assume_sizes import AssumeSizes
 from irc.passes.graph.canonicalize import Canonicalize
+from irc.passes.graph.check_sizes import CheckSizes
 from irc.passes.graph.cse import Cse
 from irc.passes.graph.dce import Dce
 from irc.passes.graph.hoist_scan import HoistScan
@@ -45,17 +47,20 @@ class Compile(Pipeline, name="compile"):
 
     def passes(self) -> Sequence[Pass]:
         return [
+            CheckSizes(),
             SortByCounting(),
             SinkTransposes(),
             Canonicalize(),
             Cse(),
             Dce(),
+            *joined("graph", LowerToGraph(), Canonicalize()),
             HoistScan(),
             Winograd(self.target),
             Canonicalize(),
             DotProducts(self.target),
             LowerToKernel(),
             Fuse(),
+            *joined("kernel"),
             Precompute(),
             SplitReductions(),
             PlaceResults(),
@@ -68,6 +73,7 @@ class Compile(Pipeline, name="compile"):
             ParallelizeLoops(),
             CheckBounds(),
             LowerToLoop(),
+            *joined("loop"),
             ExpandMath(self.target),
             Hoist(),
             Prefetch(),

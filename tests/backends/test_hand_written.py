@@ -103,3 +103,21 @@ def test_an_index_parameter_takes_an_integer(backend):
       return
     }""")
     assert irc.compile(module, backend=backend).main(3).tolist() == [1, 2, 3, 0]
+
+
+def test_a_function_on_buffers_takes_its_sizes_from_the_call():
+    module = irc.parse("""
+    func.func private @copy(%x: memref<?xf32, "n">, %y: memref<?xf32, "n"> {irc.result}) {
+      loop.for %i = 0 to n {
+        %v = loop.load %x[%i]
+        loop.store %v, %y[%i]
+      }
+      return
+    }
+    func.func @main(%x: tensor<?xf32>) {
+      %y = call @copy(%x)
+      return %y
+    }""")
+    copy = irc.compile(module, sizes={"x": 0}).main
+    for length in (5, 9):
+        np.testing.assert_array_equal(copy(np.arange(length, dtype=np.float32)), range(length))

@@ -12,10 +12,8 @@ from irc.ir.types import Array, ScalarType, Type, VectorType, i1, i32, index
 
 def lanes_of(op: Op, type_: Type) -> int:
     """How many elements a scalar or vector has."""
-    if isinstance(type_, VectorType) and type_.is_static and type_.rank == 1:
-        if type_.lanes > 1 and not type_.lanes & (type_.lanes - 1):
-            return type_.lanes
-        op.fail(f"needs a power of two lanes, not {type_}")
+    if isinstance(type_, VectorType):
+        return type_.lanes
     if not isinstance(type_, ScalarType):
         op.fail(f"needs a scalar or a vector, not {type_}")
     return 1

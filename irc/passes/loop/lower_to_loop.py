@@ -17,8 +17,9 @@ from irc.ir import Error, Module, Op, Pass, Region, Value, builder
 from irc.ir.attributes import UNIT
 from irc.ir.expr import bounds, minimum
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import DYNAMIC, MemRefType, TensorType, Type
+from irc.ir.types import DYNAMIC, MemRefType, TensorType, Type, bind_sizes
 from irc.passes.graph.lift_variables import LiftVariables
+from irc.passes.graph.sizes import substitute_within
 from irc.passes.kernel.analysis import flops, is_ahead, is_fresh, is_frozen, stays_in_row, store_of
 from irc.passes.kernel.parallelize_loops import BY_ROWS, shared_tiles
 from irc.passes.kernel.place_results import PlaceResults
@@ -314,7 +315,9 @@ class _Lowering:
 
     def call(self, op: Call) -> None:
         """Puts a function on buffers in place of its call."""
-        callee, values = op.function, dict[Value, Value]()
+        callee, values = op.function.clone({}), dict[Value, Value]()
+        declared = (port.type for port in callee.input_ports)
+        substitute_within(callee, bind_sizes(declared, (x.type for x in op.arguments)))
         inputs, results = (self.storage[x] for x in op.arguments), list(map(self.place, op.results))
         buffers = iter(results[len(callee.returned) :])
         for value, attributes in zip(callee.parameters, callee.parameter_attributes, strict=True):

@@ -200,7 +200,8 @@ def _accumulate(
         first = count * places.index({axis: place[axis] for axis in places[0]})
         old = following[first : first + count]
         new = [tile.get(term, place, is_vector) for term in terms]
-        new = [fused(*new, old[0])] if fused else _combine(tile, op, old, new, place)
+        with builder.located((product or op).location):
+            new = [fused(*new, old[0])] if fused else _combine(tile, op, old, new, place)
         used = next((place[a].count for a in op.axes if a is tile.vector_axis), tile.lanes)
         if used != tile.lanes:
             counter = VectorType([tile.lanes], i32 if old[0].element.bits <= 32 else i64)
