@@ -237,9 +237,10 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
 #define WHOLE_ANY(N)
 #endif
 
-// In a register, true is 32 set bits. In memory it is the byte 1.
+// In a register, true is 32 set bits. In memory it is the byte 1. A `where` on other widths
+// repeats its comparison, which may leave the first unused.
 #define MASK(N) \
-  typedef VECTOR_OF(i32, N) i1x##N; \
+  typedef VECTOR_OF(i32, N) i1x##N __attribute__((unused)); \
   typedef i1x##N mask_i1x##N; \
   INLINE i1x##N splat_i1x##N(i1 x) { return (i1x##N){0} - (x != 0); } \
   INLINE i1x##N load_part_i1x##N(const i1 *p, i64 stride, int count) { \
