@@ -31,7 +31,8 @@ class PlanMemory(Pass, name="plan-memory"):
 
     def run(self, module: Module) -> None:
         for function in module.all(Function):
-            if function.works_on_buffers and not function.is_private:
+            is_lowered = function.works_on_buffers or not (function.parameters or function.returned)
+            if is_lowered and not function.is_private:
                 shared, own = _Arena(), _Arena()
                 _plan(function, shared, own)
                 function.attributes |= {WORKSPACE: shared.finish(), SCRATCH: own.finish()}
