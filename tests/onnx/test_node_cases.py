@@ -1,5 +1,6 @@
 """The onnx package's own tests of single ops. One may be refused, but none may come out wrong."""
 
+import copy
 import warnings
 
 import numpy as np
@@ -69,3 +70,23 @@ def test_one_node():
     assert result["y"].tolist() == [[0, 1], [2, 3], [4, 5]]
     assert irc.onnx.Backend.supports_device("CPU")
     assert not irc.onnx.Backend.supports_device("CUDA")
+
+
+def test_any_omitted_input_may_have_an_empty_name(cases):
+    padded = {}
+    for case in cases:
+        node, *others = case.model.graph.node
+        if not (others or node.domain):
+            schema = onnx.defs.get_schema(node.op_type, case.model.opset_import[0].version)
+            if len(node.input) < len(schema.inputs) == schema.max_input:
+                padded.setdefault((node.op_type, len(node.input)), (case, len(schema.inputs)))
+    assert len(padded) > 30
+    for case, count in padded.values():
+        model, inputs = copy.deepcopy(case.model), arrays(case.data_sets[0][0])
+        model.graph.node[0].input.extend([""] * (count - len(model.graph.node[0].input)))
+        try:
+            expected = irc.onnx.Backend.prepare(case.model, backend="interpreter").run(inputs)
+        except irc.Error:
+            continue
+        results = irc.onnx.Backend.prepare(model, backend="interpreter").run(inputs)
+        assert all(agrees(*pair, case) for pair in zip(results, expected, strict=True)), case.name

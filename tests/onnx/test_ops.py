@@ -23,6 +23,19 @@ def test_ceil_mode_adds_no_window_of_padding_alone(save, backend):
     assert irc.compile(irc.load(path), backend).main([[[1, 2, 3]]]).tolist() == [[[1, 2.5]]]
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool", "LpPool"])
+@pytest.mark.parametrize("attributes", ["strides = [2], pads = [1, 1]", "strides = [3]"])
+def test_no_pooling_starts_a_window_past_the_end(save, op, attributes):
+    node = f"y = {op} <kernel_shape = [2], {attributes}, ceil_mode = 1> (x)"
+    path = save(f"g (float[1, 1, n] x) => (float[] y) {{ {node} }}")
+    main = irc.compile(irc.load(path), "interpreter").main
+    stride, padding = (2, 1) if "pads" in attributes else (3, 0)
+    for size in range(2, 8):
+        starts = range(-padding, size, stride)
+        count = sum(start + 2 - stride < size + padding for start in starts)
+        assert main(np.ones((1, 1, size))).shape == (1, 1, count), size
+
+
 def test_an_input_with_an_empty_name_is_left_out(save, backend):
     path = save('g (float[2] x) => (float[] y) { y = Pad (x, p, "") }', p=np.array([1, 2]))
     assert irc.compile(irc.load(path), backend).main([5, 6]).tolist() == [0, 5, 6, 0, 0]

@@ -6,6 +6,7 @@ from irc.dialects.elementwise import astype
 from irc.dialects.functions import equal, where
 from irc.dialects.graph.control import Scan
 from irc.dialects.graph.indexing import DynamicSlice, Gather, Indexing, Scatter, UpdateSlice
+from irc.dialects.graph.precision import widened
 from irc.dialects.graph.shape import Iota, broadcast_to, full, reshape, zeros_like
 from irc.ir import Region, Value, builder
 from irc.ir.expr import product
@@ -111,7 +112,9 @@ def _of_replacement(places: _Places, g: Value, x: Value, update: Value, result: 
 
 def _of_extremum(places: _Places, g: Value, x: Value, update: Value, result: Value) -> Gradients:
     x_wins, update_wins = equal(x, result), equal(update, places.read(result))
-    share = g / places.write(astype(x_wins, g.element), astype(update_wins, g.element), "add")
+    g = widened(g)
+    winners = places.write(astype(x_wins, g.element), astype(update_wins, g.element), "add")
+    share = astype(g / winners, x.element)
     return where(x_wins, share, 0), where(update_wins, places.read(share), 0)
 
 

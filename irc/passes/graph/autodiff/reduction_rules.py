@@ -8,6 +8,7 @@ from irc.dialects.elementwise import astype
 from irc.dialects.functions import equal, where
 from irc.dialects.graph.control import Scan
 from irc.dialects.graph.indexing import Scatter
+from irc.dialects.graph.precision import widened
 from irc.dialects.graph.reduction import Cumulative, Reduce, Sort, reduce
 from irc.dialects.graph.shape import (
     Concat,
@@ -42,8 +43,9 @@ def _reduce(walk: ReverseWalk, op: Reduce, given: Gradients, inputs: Sequence[Va
     if op.combine == "add":
         return [(x, broadcast_to(aligned(given[0]), x.shape))]
     wins = equal(x, aligned(op.result))
-    winners = reduce(astype(wins, x.element), "add", axes, op.keepdims)
-    return [(x, where(wins, aligned(given[0] / winners), 0))]
+    gradient = widened(given[0])
+    winners = reduce(astype(wins, gradient.element), "add", axes, op.keepdims)
+    return [(x, where(wins, aligned(astype(gradient / winners, x.element)), 0))]
 
 
 @step_across(Cumulative)
