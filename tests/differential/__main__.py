@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.differential.search import Search
 
-_BATCH = 250
+_BATCH = 100
 
 
 def main():

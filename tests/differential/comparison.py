@@ -1,7 +1,9 @@
 """Holds the interpreter and compiled code to the bounds, and finds the pass that left them."""
 
+import resource
+import signal
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +15,7 @@ from irc.dialects.graph.variables import Variable
 from irc.dialects.loop import Parallel
 from irc.interpreter import Interpreter
 from irc.ir import Pass, PassManager, verify
+from irc.ir.collector import collector_paused
 from irc.ir.diagnostics import ExecutionError, VerificationError
 from irc.ir.expr import substitute
 from irc.ir.pass_manager import flatten
@@ -23,9 +26,12 @@ from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.specialize import keep_only, specialize
 from irc.passes.pipeline import Compile
-from tests.differential.bounds import UndecidedError, admits, bounds_of, is_loose, is_open
+from tests.differential.bounds import UndecidedError, bounds_of
 from tests.differential.generator import stateless_program
-from tests.differential.native import Native
+from tests.differential.intervals import admits, is_loose, is_open
+from tests.differential.native import MOST_CPU_SECONDS, Native
+
+_MOST_BYTES = 4 << 30
 
 
 class MismatchError(Exception):
@@ -43,6 +49,25 @@ class _Generalize(Pass):
         function = module.find("main")
         assume_sizes(module, function, [], self.example)
         function.attributes[TYPICAL] = {name: self.example[name] for name in function.size_names}
+
+
+@contextmanager
+def _limited():
+    """Turns a pass that runs away with time or memory into an exception."""
+
+    def stop(*_):
+        raise TimeoutError(f"Python has taken {MOST_CPU_SECONDS} s")
+
+    handler, limits = signal.signal(signal.SIGPROF, stop), resource.getrlimit(resource.RLIMIT_DATA)
+    signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS)
+    resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, limits[1]))
+    try:
+        with collector_paused():
+            yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, handler)
 
 
 def _inputs(module, arguments):
@@ -155,9 +180,10 @@ class Trial:
     def run(self):
         """Raises if anything is wrong, and otherwise counts what was covered."""
         first, *others = self.program.calls()
-        self.calls = [self._call(first)]
-        *_, module = self._lowering()
-        self.calls += [self._call(sizes) for sizes in others if self._serves(module, sizes)]
+        with _limited():
+            self.calls = [self._call(first)]
+            *_, module = self._lowering()
+            self.calls += [self._call(sizes) for sizes in others if self._serves(module, sizes)]
         for call in self.calls:
             call.check(call.interpreted, "the interpreter")
         is_threaded = any(_has_several_steps(op, first) for op in module.walk())
@@ -206,6 +232,7 @@ class Trial:
                 tally[f"results {kind if is_loose(*each).any() else 'exact'}"] += 1
         return tally
 
+    @_limited()
     def narrow(self):
         """The first pass that fails, or after which the IR is invalid or means something else, and
         the IR before it. If there is none, the fault is in the C."""
@@ -221,6 +248,8 @@ class Trial:
                         known = _specialized(module, call.arguments)
                         call.check(_interpret(known, call.arguments), "its result")
                 before = str(module)
+        except TimeoutError:  # It takes long to interpret large loops.
+            return f"{self.current}-or-later", before
         except Exception:
             return self.current, before
         return "emit-c", before

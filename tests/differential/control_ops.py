@@ -181,7 +181,7 @@ def _varied(p, x, size):
 @maker(3)
 def assignment(p):
     x = p.operand()
-    require(x.shaped.is_static and "batch" not in p.within)
+    require(x.shaped.is_static and not {"batch", "forward"} & set(p.within))
     known = [SymbolRef(each.sym_name) for each in p.module.all(Variable) if each.type == x.type]
     name = (
         p.choose.one_of(*known) if known and p.choose.one_in(2) else p.variable(x.shape, x.element)

@@ -11,8 +11,12 @@ from tests.differential.program import STEP_BYTES, Program
 __all__ = ["RECIPES", "control_ops", "nn_ops", "program_of", "seeded_programs", "stateless_program"]
 
 _STEP = strategies.binary(min_size=STEP_BYTES, max_size=STEP_BYTES)
+_LENGTHS = (8, 2, 2, 2, 3, 3, 3, 4, 5)
+"""Most faults need a few ops, and a program's cost grows with their number."""
 RECIPES = strategies.builds(
-    lambda head, steps: [head, *steps], _STEP, strategies.lists(_STEP, min_size=1, max_size=12)
+    lambda head, steps: [head, *steps[: _LENGTHS[head[10] % len(_LENGTHS)]]],
+    _STEP,
+    strategies.lists(_STEP, min_size=1, max_size=max(_LENGTHS)),
 )
 
 

@@ -38,7 +38,7 @@ def arithmetic(p):
     return _apply(p, ELEMENTWISE_FUNCTIONS[p.choose.one_of(*names, "where", "divide")])
 
 
-@maker(16)
+@maker(20)
 def any_function(p):
     return _apply(p, p.choose.one_of(*ELEMENTWISE_FUNCTIONS.values()))
 
@@ -345,7 +345,7 @@ def fold(p):
     return emit("graph.reduce", *xs, *initial, regions=[_region(p, xs)], **along)
 
 
-@maker(3)
+@maker(4)
 def cumulative(p):
     x = p.operand(ranks=SOME_AXES)
     axis, kind = p.axis(x), p.choose.one_of("sum", "named", "prod", "region")
@@ -361,9 +361,11 @@ def cumulative(p):
     return emit("graph.cumulative", *xs, regions=[_region(p, xs)], **along)
 
 
-@maker(2)
+@maker(4)
 def sort(p):
     x = p.operand(ranks=SOME_AXES, most=8000)
+    if p.most > 6000 and p.choose.one_in(3):  # The interpreter takes a second for the longest.
+        x = p.fresh([p.choose.one_of(*(size for size in SIZES if size > 100))], x.element)
     axis, name = p.axis(x), p.choose.one_of("sort", "argsort", "sort_by")
     if name != "sort_by":
         return emit(f"graph.{name}", x, axis=axis, descending=p.choose.one_in(2))

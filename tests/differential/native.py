@@ -22,10 +22,11 @@ from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
 from irc.runtime.toolchain import FLAGS, toolchain
 from irc.target import CACHE_LINE, TARGETS
 
+# Unoptimised, they see every access, and compile three times as fast.
 SANITIZERS = {
     "none": [],
-    "address+undefined": ["-O1", "-fsanitize=address,undefined,float-cast-overflow", "-DRED_ZONES"],
-    "thread": ["-O1", "-fsanitize=thread"],
+    "address+undefined": ["-O0", "-fsanitize=address,undefined,float-cast-overflow", "-DRED_ZONES"],
+    "thread": ["-O0", "-fsanitize=thread"],
 }
 GCC_FOR_ARM, EMULATOR = "aarch64-linux-gnu-gcc", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 MOST_CPU_SECONDS = 20
@@ -115,6 +116,7 @@ class Native:
     def run(self, calls):
         """For each `(threads, sizes, inputs)`, whether it failed, and its inputs and outputs."""
         setup, library = self.setup, f"{_FOLDER.name}/{os.getpid()}.so"
+        # The driver has every library that it needs.
         linking = ["-shared", "-nostdlib", "-o", library, "-lgcc"]
         _run([*setup.command(), "-x", "c", "-", *linking], self.source.text.encode())
 

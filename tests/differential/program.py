@@ -25,7 +25,9 @@ WIDTHS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 8192, 65536)
 SIZES = sorted(
     {1, 2, 10, 20, 40, 100, 200, 3000, 20000} | {w + d for w in WIDTHS for d in (-1, 0, 1)}
 )
-ELEMENTS = (*[f32] * 12, f64, f64, i32, *ELEMENT_TYPES)
+NAMES = ("int", "call", "scratch", "f32", "R", "linux", "a.b", "a_b", "kernel_0", "n", "i", "first")
+"""For values. C, the prelude or the emitter has a use for each."""
+ELEMENTS = (*[f32] * 9, f64, f64, i32, *ELEMENT_TYPES)
 
 
 class UnsuitableError(Exception):
@@ -124,7 +126,8 @@ class Program:
             made = self.choose.one_of(*self.makers)(self)
         except UnsuitableError:
             return
-        self.values += made if isinstance(made, list) else [made]
+        for value in made if isinstance(made, list) else [made]:
+            self.values.append(value.named(self.choose.one_of(None, None, None, *NAMES)))
 
     def finish(self):
         self.values = self.values or [self.fresh(self.shape())]
@@ -147,9 +150,14 @@ class Program:
         numbers = np.random.default_rng(self.seed)
         near = [size for size in SIZES if size <= 2 * max(self.example.values(), default=0)]
         others = [{name: int(numbers.choice(near)) for name in self.example} for _ in range(2)]
-        shapes = [size for each in self.function.parameters for size in each.shape]
-        fitting = [x for x in others if x and all(substitute(size, x) >= 0 for size in shapes)]
-        return [self.example, *fitting]
+        shapes = {x.shaped.sizes for x in self.function.parameters}
+        shapes |= {x.shaped.sizes or () for op in self.module.walk() for x in op.results}
+
+        def fits(shape, sizes):
+            known = [n for size in shape if isinstance(n := substitute(size, sizes), int)]
+            return min(known, default=0) >= 0 and math.prod(known) <= 8 * max(self.most, 1000)
+
+        return [self.example, *(x for x in others if x and all(fits(s, x) for s in shapes))]
 
     def arguments(self, sizes):
         return [source(sizes) for source in self.sources]
@@ -194,6 +202,8 @@ class Program:
 
     def number(self, element):
         """A constant of the kind that algebra looks for."""
+        if self.choose.one_in(5):
+            return constant(np.array(self.choose.one_of(*special_values(element))))
         numbers = (1, 0, 2, -1, -0.0, 0.5, 3, 4, 0.1, 7, -math.inf, math.inf, math.nan)
         return constant(convert(np.array(self.choose.one_of(*numbers), float), element))
 

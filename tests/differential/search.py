@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import hypothesis
 from safetensors.numpy import save_file
 
-from irc.ir.collector import collector_paused
 from irc.target import TARGETS
 from tests.differential.comparison import Trial
 from tests.differential.generator import RECIPES, program_of
@@ -19,7 +18,7 @@ from tests.differential.program import Choices
 def setup_of(recipe, sanitizes):
     choose = Choices(recipe[0][::-1][4:])
     target = choose.one_of(*["x86-64-v3"] * 8, "generic", "aarch64", *TARGETS)
-    compiler = choose.one_of("gcc", "gcc", "gcc", "clang-19")
+    compiler = choose.one_of("gcc", "gcc", "gcc", "gcc", "clang-19")
     sanitizer = choose.one_of(*["none"] * 5, "address+undefined", "thread", "thread")
     if "aarch64" in target and choose.one_in(2):
         compiler, sanitizer = GCC_FOR_ARM, "none"
@@ -74,8 +73,7 @@ class Search:
                 (str(trial.program.module), trial.setup, *trial.program.seed, trial.program.numbers)
             )
             if key not in outcomes:
-                with collector_paused():
-                    self.covered = trial.run()
+                self.covered = trial.run()
                 outcomes[key] = None
         except Exception as error:
             outcomes[key] = Failure(recipe, trial, error)
@@ -106,6 +104,9 @@ class Search:
                 self.seen.add(recipe[0])
                 outcomes.clear()
             found = self.attempt(recipe, outcomes)
+            if found and isinstance(found.error, TimeoutError | MemoryError) and not failure:
+                failure = found  # Shrinking it would take too long.
+                raise _Enough
             if found and (not failure or type(found.error) is type(failure.error)):
                 failure = found
                 raise AssertionError
