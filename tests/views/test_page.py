@@ -58,7 +58,7 @@ def test_c_boxes_and_kernels_lead_back_to_the_source(visit, step):
     click(page, "kernels", "kernel_0")
     assert len(lit(page, "source")) > 1
     heading = page.locator("#c .row", has_text="void kernel_0(").text_content()
-    assert re.match(r"[\d.]+ [µm]?s, [\d.]+% of a call", heading)
+    assert re.match(r"[\d.]+ [µm]?s, [\d.]+%", heading)
 
 
 def test_a_call_lights_what_it_calls(visit, step):

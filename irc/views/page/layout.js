@@ -7,6 +7,7 @@ const BOX_GAP = 14;
 const LAYER_GAP = 26;
 const LONGEST_ROUTED_EDGE = 80; // In layers. Routing them all could take quadratic time.
 const SWEEPS = 4;
+const CENTRING = 0.85; // Without it, a long chain drifts sideways.
 
 // Gives `{boxes, edges, width, height}`. A box has the same for each of its `regions`.
 function layOut(nodes) {
@@ -23,7 +24,7 @@ function layOut(nodes) {
     const tallest = largest(layer.map((box) => box.height));
     for (const box of layer) {
       // A box that nothing feeds sits close to what it feeds.
-      box.y = height + (box.above.length ? 0 : tallest - box.height);
+      box.y = height + (box.above.length || !box.below.length ? 0 : tallest - box.height);
       [box.layerTop, box.layerBottom] = [height, height + tallest];
     }
     height += tallest + LAYER_GAP;
@@ -119,7 +120,8 @@ function spread(layers) {
       offset += room;
       // A straight long arrow matters most, and a box with nothing on this side least.
       const weight = !box[side].length ? 0.1 : box.width ? 1 : 3;
-      const group = { count: 1, weight, pull: weight * (meanX(box[side], box.x) - box.offset) };
+      const wanted = meanX(box[side], box.x) * (box.width ? CENTRING : 1);
+      const group = { count: 1, weight, pull: weight * (wanted - box.offset) };
       while (
         groups.length &&
         groups.at(-1).pull / groups.at(-1).weight > group.pull / group.weight

@@ -109,6 +109,7 @@ function nextMatch(step) {
 }
 
 function showView(view) {
+  if (view === "c" && !data.c) return;
   document.body.dataset.view = view;
   for (const button of $("#views").children) button.ariaPressed = button.value === view;
   for (const [name, pane] of Object.entries(panes))
@@ -175,7 +176,7 @@ document.onkeydown = (event) => {
 document.title = `${data.file} · irc explore`;
 $("#file").textContent = data.file;
 $("#source .detail").textContent = data.source ? "" : "as irc read it";
-$("#c .note").textContent = data.note ?? (data.c ? "" : "There is no C, since a pass failed.");
+document.body.classList.toggle("without-c", !data.c);
 fillPasses(showStage);
 fillKernels((kernel) => {
   light(kernel.origin, panes.c);

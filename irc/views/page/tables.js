@@ -15,11 +15,12 @@ stages.forEach((stage, at) => {
   stage.level = levels.includes("kernel") ? "kernel" : (levels[0] ?? "");
 });
 
+const kernelSeconds = sum((data.times?.kernels ?? []).map(([seconds]) => seconds));
 const kernels = (data.kernels ?? []).map((kernel, number) => {
   const [seconds, runs, flops] = data.times?.kernels[number] ?? [0, 0, 0];
-  const share = runs ? Math.min(seconds / data.times.seconds, 1) : 0;
+  const share = seconds / (kernelSeconds || 1);
   const rate = flops && seconds ? ((flops * runs) / seconds / 1e9).toFixed(1) : "";
-  const timed = `${duration(seconds)}, ${percent(share)} of a call${runs > 1 ? `, in ${runs} runs` : ""}`;
+  const timed = `${duration(seconds)}, ${percent(share)}${runs > 1 ? `, in ${runs} runs` : ""}`;
   const idle = kernel.ahead ? "ahead of the calls" : "did not run";
   const summary = runs ? timed : data.times ? idle : "";
   return { ...kernel, name: `kernel_${number}`, seconds, runs, share, rate, summary };
@@ -110,9 +111,9 @@ function fillKernels(onPick) {
     slowestFirst.map((kernel) => kernel.row),
     (at) => onPick(slowestFirst[at]),
   );
-  $("#kernels").hidden = !data.c;
-  $("#kernels table").hidden = !kernels.length;
-  if (!data.times) return void ($("#kernels .detail").textContent = "not timed");
+  $("#kernels table").hidden = !data.times || !kernels.length;
+  $("#kernels .note").textContent = data.note ?? "There is no C, since a pass failed.";
+  if (!data.times) return;
   const { seconds, calls, threads, made_up } = data.times;
   $("#kernels .detail").textContent = `one call takes ${duration(seconds)}`;
   const inputs = made_up.length ? ` Made-up data for ${made_up.join(", ")}.` : "";
