@@ -12,7 +12,6 @@ from irc.dialects.constant import ConstantOp, uniform_value
 from irc.dialects.elementwise import FunctionOp
 from irc.dialects.func import VARIABLE, Function
 from irc.ir import Location, Module, Op, Region, Value
-from irc.ir.literals import format_number
 from irc.ir.types import MemRefType, TensorType
 
 _SINGLE_BOXES = (kernel.Nest, loop.Parallel, loop.Block, loop.Ahead)
@@ -116,7 +115,7 @@ class _Builder:
             first, *rest = [f"kernel_{next(self.kernel_numbers)}" for _ in _kernels(op)] or [name]
             return " to ".join([first, *rest[-1:]])
         if isinstance(op, ConstantOp) and (number := uniform_value(op.result)) is not None:
-            return f"{name} {format_number(number, op.result.element)}"
+            return f"{name} {number!s}"
         if symbol := attributes.get("callee") or attributes.get("variable"):
             return f"{name} @{symbol}"
         return f"{name} {attributes.get('combine', attributes.get('spec', ''))}".rstrip()

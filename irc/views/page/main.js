@@ -80,7 +80,9 @@ function refresh(from) {
   }
   for (const kernel of kernels) kernel.row.classList.toggle("lit", lights.origins[kernel.origin]);
   const row = from !== panes.c && $("#kernels tr.lit");
-  if (row) $("#kernels .scroll").scrollTop = row.offsetTop - 2 * row.offsetHeight;
+  if (row)
+    $("#kernels .scroll").scrollTop =
+      $("#kernels table").offsetTop + row.offsetTop - 2 * row.offsetHeight;
   for (const pane of Object.values(panes)) pane.update(pane !== from);
   $("#status").classList.toggle("lit", lights.chosen > 0);
   $("#status span").textContent = $("#status span").title = status();
@@ -194,6 +196,8 @@ showStage(firstOfNote.find((position) => stages[position]));
 showView("all");
 if (kernels.length) showKernel(slowestFirst[0]);
 const inC = new Set(data.c?.origins);
-panes.source.moveTo(sourceListing.origins.findIndex((origin) => origin && inC.has(origin)));
+panes.source.moveTo(
+  sourceListing.origins.findIndex((origin, at) => at && origin && inC.has(origin)),
+);
 panes.source.view.scrollTop = (panes.source.cursor - CONTEXT_ROWS) * ROW_HEIGHT;
 stage.row.scrollIntoView({ block: "nearest" });
