@@ -1,18 +1,20 @@
 """From a module to an executable."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from irc.dialects.func import Function
 from irc.ir import Error, Module, PassManager
+from irc.ir.attributes import DenseElements
 from irc.ir.diagnostics import memory_errors
 from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
 from irc.runtime.executable import Executable, InterpretedExecutable
-from irc.runtime.machine_code import MachineCode, note_for
+from irc.runtime.machine_code import MachineCode, has_few_constants, note_for
 from irc.runtime.native import NativeExecutable
+from irc.runtime.opaque_weights import hide_weights, restore_weights
 from irc.runtime.profile import is_profiling
 from irc.runtime.threads import pool
 from irc.runtime.toolchain import host_target
@@ -43,16 +45,22 @@ def build(
         manager.run(module, [Prepare()])
         return InterpretedExecutable(module.lookup(entry, Function), backend == _CHECKING)
     manager.run(module, [Prepare(), LowerToGraph(), *[Freeze(tuple(frozen))] * bool(frozen)])
+    function = module.lookup(entry, Function)
+    hidden = [] if has_few_constants(module) else hide_weights(function)
+    weights = [each.array for each in hidden]
     note = None if manager.is_watched or is_profiling() else note_for(module, entry)
-    code = MachineCode.recall(note, module) if note else None
-    if code is None:
-        code = _compile(module, entry, manager)
+    if code := note and MachineCode.recall(note, module, weights):
+        restore_weights(function, hidden)
+    else:
+        code = _compile(module, entry, manager, hidden)
         if note:
-            code.remember(note)
+            code.remember(note, weights)
     return NativeExecutable(module.lookup(entry, Function), code)
 
 
-def _compile(module: Module, entry: str, manager: PassManager) -> MachineCode:
+def _compile(
+    module: Module, entry: str, manager: PassManager, hidden: Sequence[DenseElements]
+) -> MachineCode:
     from irc.passes.pipeline import Compile
 
     # With an empty cache the pool has to be compiled too. If that fails, the first call says why.
@@ -61,6 +69,7 @@ def _compile(module: Module, entry: str, manager: PassManager) -> MachineCode:
         background.start()
     try:
         manager.run(module, Compile(target.name).passes())
+        restore_weights(module.lookup(entry, Function), hidden)
         return MachineCode.of(module, entry)
     finally:
         if background.is_alive():

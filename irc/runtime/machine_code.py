@@ -6,7 +6,7 @@ from __future__ import annotations
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -66,14 +66,19 @@ class MachineCode:
             profile.watch(entry, source.kernels),
         )
 
-    def remember(self, note: str) -> None:
-        """A note is a line of JSON, and then the bytes of the constants."""
-        arrays = [each for each in self.constants if not isinstance(each, int)]
+    def remember(self, note: str, weights: Sequence[Array]) -> None:
+        """A note is a line of JSON, and then the bytes of the constants that are not `weights`."""
+        places = {id(array): at for at, array in enumerate(weights)}
+        arrays = [x for x in self.constants if not isinstance(x, int) and id(x) not in places]
         if sum(array.nbytes for array in arrays) <= 4 * _MOST_CONSTANT_BYTES:
             sizes = (self.workspace_bytes, self.scratch_bytes, *self.assumed)
-            constants = [
-                (x, True) if isinstance(x, int) else (x.nbytes, False) for x in self.constants
-            ]
+
+            def record(x: Array | int) -> tuple[str, int]:
+                if isinstance(x, int):
+                    return "kept", x
+                return ("weights", places[id(x)]) if id(x) in places else ("bytes", x.nbytes)
+
+            constants = list(map(record, self.constants))
             checks = [(what, at.file, at.line, at.column) for what, at in self.checks]
             head = json.dumps([self.library_name, sizes, constants, checks], default=str).encode()
             cache_folder.write(
@@ -81,7 +86,7 @@ class MachineCode:
             )
 
     @staticmethod
-    def recall(note: str, module: Module) -> MachineCode | None:
+    def recall(note: str, module: Module, weights: Sequence[Array]) -> MachineCode | None:
         stream = io.BytesIO(cache_folder.read(note) or b"")
         if not (head := stream.readline()):
             return None
@@ -90,20 +95,26 @@ class MachineCode:
         if library is None:
             return None
         workspace, scratch, *assumed = (x if type(x) is int else parse_sizes(x)[0] for x in sizes)
-        constants = [
-            n if kept else np.frombuffer(stream.read(n), np.uint8) for n, kept in constants
-        ]
+        sources: dict[str, Callable[[int], Array | int]] = {
+            "kept": int,
+            "weights": weights.__getitem__,
+            "bytes": lambda count: np.frombuffer(stream.read(count), np.uint8),
+        }
+        constants = [sources[kind](number) for kind, number in constants]
         # The module's own locations know their source text.
         places = {op.location: op.location for op in module.walk()}
         checks = [(what, places.get(at := Location(*place), at)) for what, *place in checks]
         return MachineCode(library, name, workspace, scratch, assumed, constants, checks)
 
 
+def has_few_constants(module: Module) -> bool:
+    constants = (op.dense.array for op in module.walk() if isinstance(op, ConstantOp))
+    return sum(array.nbytes for array in constants) <= _MOST_CONSTANT_BYTES
+
+
 def note_for(module: Module, entry: str) -> str | None:
     """The entry for a module of primitives; None if its text does not say all that it does."""
-    ops = list(module.walk())
-    constant_bytes = sum(op.dense.array.nbytes for op in ops if isinstance(op, ConstantOp))
-    if constant_bytes > _MOST_CONSTANT_BYTES or not all(map(_is_built_in, ops)):
+    if not has_few_constants(module) or not all(map(_is_built_in, module.walk())):
         return None
     # Variables are parameters by now, so the code does not depend on their values.
     options = PrintOptions(generic=True, debuginfo=True)

@@ -62,10 +62,16 @@ class NativeExecutable(Executable):
         self._is_ready = not self._kept
         self.idle: list[_Call] = []
         """One for each call that has run beside the others."""
+        self._has_frozen = any(FROZEN in port.attributes for port in self.inputs)
+        if self._kept and not self._has_frozen:
+            self._work_ahead([_memory(0)] * len([*self.inputs, *self.outputs]))
 
     def prepare(self, buffers: Sequence[Buffer]) -> None:
-        if not self._kept:
-            return
+        if self._kept and self._has_frozen:
+            self._work_ahead(buffers)
+
+    def _work_ahead(self, buffers: Sequence[Buffer]) -> None:
+        """It reads nothing but constants and frozen inputs."""
         constants = list(self._constants)
         for position, size in self._kept.items():
             constants[position] = _memory(size)
@@ -74,9 +80,9 @@ class NativeExecutable(Executable):
         self.resize(call, [1] * len(self.sizes))
         call.record.is_ahead = True
         self.entry(call.record, [buffer.pointer for buffer in buffers])
-        for port, buffer in zip(self.inputs, buffers, strict=False):
-            if FROZEN in port.attributes:
-                release(buffer.array)
+        pairs = zip(self.inputs, buffers, strict=False)
+        for buffer in (*constants, *(each for port, each in pairs if FROZEN in port.attributes)):
+            release(buffer.array)
         # A call that is under way keeps the old buffers, and returns to the old list.
         self._constants = [each.shared() for each in constants]
         self.idle, self._is_ready = [], True

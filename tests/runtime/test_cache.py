@@ -2,8 +2,10 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import irc
 from irc import cache_folder
 
 PROGRAM = """func.func @main(%x: tensor<4xf32>, %i: tensor<i32>) {
@@ -88,6 +90,19 @@ def test_other_flags_get_other_entries(start, tmp_path):
 
 def test_a_cache_that_cannot_be_written_only_costs_time(start, tmp_path):
     assert EXPECTED in output(start(IRC_CACHE_DIR=str(tmp_path / "add.mlir" / "cache")))
+
+
+def test_large_integer_weights_skip_the_passes_and_stay_out_of_the_cache(cache, monkeypatch):
+    x = np.random.default_rng(0).integers(0, 256, (3, 2100), np.uint8)
+
+    def check(seed):
+        w = np.random.default_rng(seed).integers(-128, 128, (2100, 2100), np.int8)
+        np.testing.assert_array_equal(irc.jit(lambda x: x @ w)(x), x.astype(int) @ w)
+
+    check(1)
+    monkeypatch.delattr("irc.runtime.backends._compile")
+    check(2)
+    assert sum(path.stat().st_size for path in cache.iterdir()) < 1 << 20
 
 
 @pytest.fixture
