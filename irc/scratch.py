@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -18,7 +19,7 @@ _LOCK = ".lock"
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A new folder in `parent`, or else among the temporary files, for the length of a block."""
     parent, process = parent or Path(tempfile.gettempdir()), os.getpid()
-    _remove_abandoned(parent)
+    _remove_abandoned(parent, (process, time.monotonic() // 60))
     folder, lock = _locked_folder(parent)
     try:
         yield folder
@@ -44,8 +45,9 @@ def _locked_folder(parent: Path) -> tuple[Path, int]:
             os.close(lock)
 
 
-@lru_cache(maxsize=64)  # Once is enough, and the folder may be large.
-def _remove_abandoned(parent: Path) -> None:
+@lru_cache(maxsize=64)
+def _remove_abandoned(parent: Path, occasion: object) -> None:
+    """Only once for each `occasion`, since the folder may be large."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError):
             if folder.lstat().st_uid == os.geteuid() and not folder.is_symlink():

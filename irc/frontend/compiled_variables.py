@@ -20,6 +20,8 @@ from irc.runtime import Buffer
 class Variables(Locking):
     """Every call that uses variables holds the lock, if any function of the module assigns one."""
 
+    guards_variables = True
+
     @memory_errors()
     def __init__(self, module: Module, weights: Mapping[str, Array], seed: int) -> None:
         super().__init__()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Hashable
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from irc.dialects.graph import variables as ops
+from irc.frontend import locks
 from irc.frontend.array import Array
 from irc.frontend.conversion import ArrayLike, DTypeLike, as_array, element_type, fitted
 from irc.frontend.locations import fail, user_location
@@ -32,7 +32,7 @@ class Variable(Tensor):
     watch it, and `irc.train` changes it, if it is `trainable` and holds floats.
     """
 
-    lock = threading.RLock()
+    guards_variables, lock = True, threading.RLock()
     """Held by jitted calls that use variables, because they overwrite the values in place."""
 
     def __init__(
@@ -172,9 +172,4 @@ def publish_variables(draft: Draft) -> None:
     rename_symbols(module.walk(), lambda name: names.get(name, name))
 
 
-def _renew_lock() -> None:
-    # The thread that held the lock does not exist in a forked child.
-    Variable.lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
+locks.register(Variable)

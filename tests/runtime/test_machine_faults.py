@@ -236,6 +236,19 @@ def test_a_child_that_is_forked_during_the_first_import_can_compile():
     subprocess.run([sys.executable, "-c", FORK_DURING_THE_FIRST_IMPORT], check=True)
 
 
+def test_a_child_never_sees_half_of_an_assignment(fork):
+    w, is_over = irc.Variable(np.zeros(1 << 21, np.float32)), threading.Event()
+    step = irc.jit(lambda: [w.assign(w + 1)][:0])
+    step()
+    stepper = threading.Thread(target=lambda: [step() for _ in iter(is_over.is_set, True)])
+    stepper.start()
+    try:
+        assert not any(fork(lambda: int(np.ptp(np.asarray(w.read())))).wait() for _ in range(10))
+    finally:
+        is_over.set()
+        stepper.join()
+
+
 def test_children_that_live_on_do_not_hold_up_a_compile(folders, fork):
     compiler = threading.Thread(target=lambda: [adds(amount) for amount in (6, 7)])
     compiler.start()
