@@ -22,6 +22,7 @@ from irc.frontend.data import fitted_array, read_inputs
 from irc.frontend.data_files import check_format, write_arrays
 from irc.frontend.data_fitting import Parameters
 from irc.frontend.weights import check_replaceable, save_weights
+from irc.interrupts import interrupts_enforced
 from irc.ir import Error, Module
 from irc.ir.types import Array, type_of
 from irc.passes.graph.call_graph import callees_first
@@ -69,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
     parameters = Parameters(function)
     inputs = parameters.require(read_inputs(arguments.input, parameters))
     arrays = [fitted_array(given, parameters, position) for position, given in enumerate(inputs)]
-    with profile_report(arguments), pass_manager(arguments) as manager:
+    with profile_report(arguments), pass_manager(arguments) as manager, interrupts_enforced():
         seed, backend = arguments.seed or 0, choose_backend(arguments.backend, arguments.check_nan)
         compiled = Compiled(
             module, backend, arguments.weights, seed, manager, sizes=arguments.sizes

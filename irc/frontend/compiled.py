@@ -168,12 +168,12 @@ class CompiledFunction:
 
     def _expect_again(self, code: Specialization, arguments: Sequence[Any], find: Find) -> None:
         """Code that is called a second time gets a quicker way in."""
-        repeats = code.repeats
-        if (kinds := tuple(map(type, arguments))) not in repeats:
+        repeat = code.repeats.get(kinds := tuple(map(type, arguments)), MISS)
+        if repeat is MISS:
             from irc.frontend.compiled_dispatch import generate_repeat
 
-            repeats[kinds] = generate_repeat(code, arguments, find)
-        if repeat := repeats[kinds]:
+            repeat = code.repeats[kinds] = generate_repeat(code, arguments, find)
+        if repeat:
             try_first(repeat, self._recent)
 
     def _signature(self, arrays: Sequence[Any]) -> tuple[Hashable, Dimensions]:

@@ -146,6 +146,10 @@ class Specialization:
     def has_run(self) -> bool:
         return self.prepared[0] >= 0
 
+    def shed(self) -> None:
+        self.repeats.clear()
+        self.executable.shed()
+
     def call(self, arrays: Sequence[Array], sizes: Sequence[int] = ()) -> list[Array]:
         variables = self.variables
         if self.needs_lock:

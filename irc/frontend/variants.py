@@ -8,7 +8,7 @@ code for its very shapes, which works or raises what is wrong with them.
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,6 +27,7 @@ from irc.runtime import Executable
 
 _MOST_FAMILIES = _MOST_STATIC = 256
 _MOST_SYMBOLIC = 32
+_MOST_WITH_MEMORY = 16
 _MOST_FAILURES = 8
 _MOST_FIXINGS = 2
 _MOST_GROWTH = 16
@@ -39,6 +40,9 @@ _Guard = Callable[[Dimensions], Dimensions | None]
 class Runnable(Protocol):
     @property
     def executable(self) -> Executable: ...
+
+    def shed(self) -> None:
+        """Gives up the memory that it keeps for its next call."""
 
 
 Code = TypeVar("Code", bound=Runnable)
@@ -76,6 +80,7 @@ class Policy(Generic[Code]):
         self.mode = "static" if backend != "c" else sizes if isinstance(sizes, str) else "auto"
         self.counts = {"compile_count": 0}
         self.families: dict[Hashable, Variants[Code]] = {}
+        self.newest: deque[Code] = deque()
 
     def family(self, key: Hashable, source: Callable[[], Source[Code]]) -> Variants[Code]:
         if (found := self.families.get(key)) is None:
@@ -111,6 +116,7 @@ class Variants(Locking, Generic[Code]):
     def __init__(self, source: Source[Code], policy: Policy[Code]) -> None:
         super().__init__()
         self.source, self.mode, self.counts = source, policy.mode, policy.counts
+        self.newest = policy.newest
         self.axes = [(each, axis) for each in source.arguments for axis in range(len(each.is_open))]
         self.open = {at for at, (each, axis) in enumerate(self.axes) if each.is_open[axis]}
         self.asked = self.open if self.mode == "symbolic" else self._places_of(policy.axes)
@@ -197,7 +203,7 @@ class Variants(Locking, Generic[Code]):
         self.widest[pattern] = widest
 
     def _add(self, code: Code, pattern: Pattern, widest: Example) -> None:
-        self.counts["compile_count"] += 1
+        self._count(code)
         work = math.prod(widest[name] for name in code.executable.sizes)
         most_work = None if self.asked else work * _MOST_GROWTH
         ports = (port for port in code.executable.inputs if not port.variable)
@@ -213,10 +219,17 @@ class Variants(Locking, Generic[Code]):
             if error.location:
                 self._explain(error, dimensions)
             raise
-        self.counts["compile_count"] += 1
+        self._count(found[0])
         _make_room(self.static, _MOST_STATIC)
         self.static[dimensions] = found
         return found
+
+    def _count(self, code: Code) -> None:
+        """Older code may never be called again. If it is, it takes its memory anew."""
+        self.counts["compile_count"] += 1
+        self.newest.append(code)
+        if len(self.newest) > _MOST_WITH_MEMORY:
+            self.newest.popleft().shed()
 
     def _explain(self, error: Error, dimensions: Dimensions) -> None:
         """An op knows only its operands. Its conditions tell which arguments are to blame."""

@@ -157,8 +157,11 @@ def _safetensors_errors(path: PathLike, doing: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise file_error(error, path) from None
-    except (SafetensorError, TypeError, AttributeError) as error:
-        raise Error(f"cannot {doing} it as safetensors: {error}", Location(str(path))) from None
+    except (SafetensorError, TypeError, ValueError, AttributeError) as error:
+        reason = str(error).replace(
+            "Error while deserializing header", "it is cut short or damaged"
+        )
+        raise Error(f"cannot {doing} it as safetensors: {reason}", Location(str(path))) from None
 
 
 def read_metadata(path: PathLike) -> dict[str, str]:

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import cffi
 import numpy as np
 
-from irc.ir.diagnostics import OutOfMemoryError as OutOfMemoryError
+from irc.ir.diagnostics import OutOfMemoryError
 from irc.ir.expr import bounds
 from irc.ir.types import Array, ShapedType
 

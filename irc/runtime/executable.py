@@ -41,6 +41,9 @@ class Executable:
     def prepare(self, buffers: Sequence[Buffer]) -> None:
         """Takes in the frozen inputs: before the first call, and whenever one has changed."""
 
+    def shed(self) -> None:
+        """Gives up the memory that it keeps for its next call."""
+
     def run(self, buffers: Sequence[Buffer], sizes: Sequence[int] = ()) -> None:
         raise NotImplementedError
 

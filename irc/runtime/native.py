@@ -87,6 +87,9 @@ class NativeExecutable(Executable):
         self._constants = [each.shared() for each in constants]
         self.idle, self._is_ready = [], True
 
+    def shed(self) -> None:
+        self.idle.clear()
+
     def new_call(self) -> _Call:
         assert self._is_ready, "`prepare` must come before the first call"
         call = _Call(self._constants, len(self.sizes), self._code.timers)

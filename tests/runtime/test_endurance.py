@@ -141,7 +141,7 @@ def test_a_long_life_takes_no_more_memory(use):
         mappings = Path("/proc/self/maps").read_text().count("\n")
         return np.array([sys.getallocatedblocks(), mappings, len(os.listdir("/proc/self/fd"))])
 
-    full = held_after(range(1, 1200))
-    blocks, mappings, files = held_after(range(1200, 2400)) - full
+    full = held_after(range(300, 1500))
+    blocks, mappings, files = held_after(range(1500, 2700)) - full
     print(f"1,200 more left {blocks} objects, {mappings} mappings and {files} files")
     assert blocks < 600 and mappings < 20 and files == 0

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,7 @@ def test_a_full_cache_only_costs_time(folders, monkeypatch):
 @pytest.mark.parametrize(
     "command",
     [
+        "run --backend=interpreter --input f32=2 -o out.npy",
         "run --backend=interpreter --input f32=2 -o out.safetensors",
         "train --backend=interpreter --input f32=2 --steps 2",
         "opt --weights ramp.safetensors -o out.mlir",
@@ -166,6 +168,31 @@ def test_ctrl_c_ends_the_compiler_and_leaves_nothing(folders, fork, monkeypatch)
     assert not status.exists() or ") Z" in status.read_text()
 
 
+ENDLESS = """func.func @main(%x: tensor<f32>) {
+  %y = graph.while %x ({
+  ^bb0(%a):
+    %go = graph.less %a, 2.0
+    graph.yield %go
+  }, {
+  ^bb0(%a):
+    %b = graph.sin %a
+    graph.yield %b
+  })
+  return %y
+}"""
+
+
+def test_ctrl_c_ends_a_loop_that_never_would(folders, fork):
+    def run():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        assert main(["run", "endless.mlir", "--input", "f32=3"]) == 0
+        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        return main(["run", "endless.mlir", "--input", "f32=1"])
+
+    Path("endless.mlir").write_text(ENDLESS)
+    assert fork(run).wait() == 130
+
+
 def test_running_out_of_memory_raises_and_changes_nothing(backend, fork):
     count = irc.Variable(0)
 
@@ -216,6 +243,19 @@ def test_code_that_nothing_refers_to_is_unloaded():
     adds(5)
     assert irc.compile(irc.parse(MODEL)).main(2)[0] == 2
     assert held() == before
+
+
+def test_old_code_gives_up_its_spare_results():
+    function = irc.jit(lambda x, tag: x + 1, static_argnums=1)
+    x = np.ones(1 << 20, np.float32)
+    function(x, -1)
+    tracemalloc.start()
+    try:
+        for tag in range(40):
+            function(x, tag)
+        assert tracemalloc.get_traced_memory()[0] < 20 * x.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 FORK_DURING_THE_FIRST_IMPORT = """

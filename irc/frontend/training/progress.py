@@ -71,7 +71,7 @@ def load_checkpoint(path: PathLike) -> tuple[Progress, dict[str, Any]]:
         step, position, settings = record["step"], record["position"], dict(record["settings"])
         if not all(type(count) is int and count >= 0 for count in (step, position)):
             raise ValueError
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         raise Error(f"the checkpoint's '{_KEY}' record is damaged", place) from None
     state = {name: x for name, x in read_tensors(path).items() if name.startswith(STATE_PREFIX)}
     return Progress(step, position, state), settings

@@ -26,6 +26,10 @@ class JitCode:
     calls: dict[tuple[type, ...], Call] = field(default_factory=dict)
     """By the Python classes of the arguments."""
 
+    def shed(self) -> None:
+        self.calls.clear()
+        self.executable.shed()
+
 
 @dataclass
 class JitSource:
