@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 CASES = {}
+POWERS_OF_TWO = 2
+"""The seed that gives round sizes, whose rows collide in the caches."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Case:
         def size(n):
             if not isinstance(n, tuple):
                 return n
+            if seed == POWERS_OF_TWO:
+                return 2 ** round(np.log2(n[is_large]))
             factor = np.random.default_rng([seed, *n]).uniform(0.7, 1.4)
             return max(round(n[is_large] * factor), 1)
 
