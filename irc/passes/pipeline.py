@@ -57,6 +57,7 @@ class Compile(Pipeline, name="compile"):
             HoistScan(),
             Winograd(self.target),
             Canonicalize(),
+            Cse(),
             DotProducts(self.target),
             LowerToKernel(),
             Fuse(),

@@ -15,6 +15,7 @@ from irc.passes.kernel.analysis import (
     extent,
     footprint,
     independent_axes,
+    point_count,
     reads_weights,
     run_count,
     size_of,
@@ -100,7 +101,10 @@ def _lead_with_batch(op: kernel.Generic) -> None:
         return
     if op.axes[-1] in batch or (op.axes[0] in batch and not are_few(op.sizes[0], op)):
         return
-    for access in (*op.stores, *(load for load in loads if not reads_weights(load))):
+    # A small operand's layout is not worth leaving that of the large ones for.
+    count = point_count(op.axes)
+    large = (x for x in loads if not reads_weights(x) and 4 * typical_count(x.tensor) > count)
+    for access in (*op.stores, *large):
         steps = {axis: typical_stride(access.address, axis) or 0 for axis in op.axes}
         leading = sorted(op.axes, key=steps.__getitem__, reverse=True)[: len(batch)]
         if set(leading) == set(batch):
