@@ -137,8 +137,12 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
     return v; \
   } \
   INLINE void store_part_##T##x##N(T *p, T##x##N v, i64 stride, int count) { \
-    if (stride == 1 && __builtin_constant_p(count)) __builtin_memcpy(p, &v, count * sizeof(T)); \
-    else EACH_LANE(N) if (lane < count) p[lane * stride] = v[lane]; \
+    /* With memcpy, GCC would keep v in memory throughout the loop that computes it. */ \
+    typedef VECTOR_OF(T, 4) __attribute__((aligned(1), may_alias)) four; \
+    const int fours = stride == 1 && __builtin_constant_p(count) ? count / 4 : 0; \
+    EACH_LANE(N / 4) if (lane < fours) ((four *)p)[lane] = (four){ \
+        v[4 * lane % N], v[(4 * lane + 1) % N], v[(4 * lane + 2) % N], v[(4 * lane + 3) % N]}; \
+    EACH_LANE(N) if (4 * fours <= lane && lane < count) p[lane * stride] = v[lane]; \
   } \
   typedef VECTOR_OF(BITS, N) mask_##T##x##N; \
   INLINE T##x##N where_##T##x##N(mask_##T##x##N mask, T##x##N a, T##x##N b) { \

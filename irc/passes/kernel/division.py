@@ -51,14 +51,22 @@ def widen_rows(kernels: Iterable[kernel.Generic]) -> None:
             follows = isinstance(op.sizes[0], Expr) and any(
                 x.tensor.op in widened for x in op.loads
             )
-            while len(op.axes) > 1 and (follows or are_few(op.sizes[0], op)) and _can_join(op):
+            while len(op.axes) > 1 and (follows or are_few(op.sizes[0], op)):
                 if _has_operand_for_each_row(op):
                     _join_in_blocks(op)
+                    break
+                if not _can_join(op):
                     break
                 join_first_axes(op)
                 follows = False
             if len(op.axes) < len(axes):
                 widened.add(op)
+
+
+def _factors(op: kernel.Generic) -> list[kernel.Load]:
+    """The loads in its sums, which may be of products."""
+    sums = (x for x in op.body if isinstance(x, kernel.Reduce) and x.combine == "add")
+    return [load for each in sums for load in each.body if isinstance(load, kernel.Load)]
 
 
 def _can_join(op: kernel.Generic) -> bool:
@@ -71,7 +79,7 @@ def _can_join(op: kernel.Generic) -> bool:
         return step is not None and stride(access.address, first) == step * size_of(second)
 
     steps = [stride(load.address, second) for load in op.loads]
-    inner = [x for x in op.loads if x.region is not op.body and stride(x.address, second) != 0]
+    inner = [x for x in _factors(op) if stride(x.address, second) != 0]
     is_joined = all(map(moves_together, [*inner, *op.stores]))
     return is_joined and any(steps) and (len(op.axes) > 2 or 1 not in steps)
 
@@ -79,7 +87,7 @@ def _can_join(op: kernel.Generic) -> bool:
 def _has_operand_for_each_row(op: kernel.Generic) -> bool:
     """Whether a product's tiles share an operand along the second axis, but not along the first."""
     first, second = op.axes[:2]
-    inner = (load.address for load in op.loads if load.region is not op.body)
+    inner = [load.address for load in _factors(op)]
     has_one = any(stride(each, second) == 0 and stride(each, first) != 0 for each in inner)
     return has_one and extent(second) >= 2 * _BLOCKS.start
 
