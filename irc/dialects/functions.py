@@ -297,6 +297,7 @@ remainder = _defined_as(
 floor_divide = _defined_as(
     "floor_divide", NUMBERS, np.floor_divide, _floor_divide, None, None, cost=50
 )
+DIVISIONS = (truncate_divide, fmod, remainder, floor_divide)
 
 
 # Powers, exponentials and logarithms.
@@ -311,8 +312,8 @@ def _numpy_pow(x: Array, y: Array) -> Any:
 def _integer_pow(x: Value, y: Value) -> Value | None:
     if x.element.is_float:
         return None
-    result, base = constant_like(1, x.type), x
-    for bit in range(x.element.bits):
+    result, base, known = constant_like(1, x.type), x, uniform_value(y)
+    for bit in range(x.element.bits if known is None else max(int(known), 1).bit_length()):
         result = where(equal((y >> bit) & 1, 1), result * base, result)
         base = base * base
     return where((y < 0) & not_equal(abs(x), 1), 0, result)

@@ -8,6 +8,7 @@ from irc.ir.pass_manager import joined
 from irc.passes.graph.assume_sizes import AssumeSizes
 from irc.passes.graph.canonicalize import Canonicalize
 from irc.passes.graph.check_sizes import CheckSizes
+from irc.passes.graph.chunk_scatters import ChunkScatters
 from irc.passes.graph.cse import Cse
 from irc.passes.graph.dce import Dce
 from irc.passes.graph.hoist_scan import HoistScan
@@ -55,6 +56,7 @@ class Compile(Pipeline, name="compile"):
             Dce(),
             *joined("graph", LowerToGraph(), Canonicalize()),
             HoistScan(),
+            ChunkScatters(),
             Winograd(self.target),
             Canonicalize(),
             Cse(),

@@ -108,3 +108,38 @@ def test_another_compiler_or_cpu(compiler):
         cwd=BENCH.parent,
         check=True,
     )
+
+
+@pytest.mark.parametrize(("padding", "poison"), [(0, 1), (1, np.inf), (((3, 0), (1, 2)), 1)])
+def test_the_gradients_of_a_wide_convolution(padding, poison):
+    def loss(xs, factors):
+        return irc.sum(irc.nn.conv2d(*xs, padding=padding) * factors)
+
+    x, w = normal(9, 17, 16, 24), normal(3, 3, 24, 27)
+    x[1, 5, 7, 3] = poison
+    factors = normal(
+        *irc.trace(lambda x: irc.nn.conv2d(x, w, padding=padding), x).find("main").returned[0].shape
+    )
+    assert_back_ends_agree(irc.grad(loss), [x, w], factors)
+
+
+@pytest.mark.parametrize(("heads", "length"), [(2, 96), (3, 67), (1, 400)])
+def test_attention_with_few_heads(heads, length):
+    def by_hand(q, k, v):
+        scores = irc.where(np.tri(length, dtype=bool), q @ irc.matrix_transpose(k) / 4, -np.inf)
+        return irc.nn.softmax(scores) @ v
+
+    xs = [normal(heads, length, 16) * scale for scale in (1, 0.5, 2)]
+    causal = irc.jit(lambda *xs: irc.nn.attention(*xs, causal=True))
+    np.testing.assert_allclose(causal(*xs), irc.jit(by_hand, backend="interpreter")(*xs), atol=1e-5)
+    assert_back_ends_agree(irc.grad(lambda xs: irc.sum(by_hand(*xs) ** 2)), xs)
+
+
+@pytest.mark.parametrize("row", [(), (5,)])
+def test_many_additions_into_few_places(row):
+    x, ids = np.full((40, *row), -0.0, np.float32), np.arange(50_003) % 37
+    updates = np.round(normal(50_003, *row) * 8)
+    totals = np.asarray(irc.jit(lambda x, ids, updates: x.at[ids].add(updates))(x, ids, updates))
+    np.add.at(x, ids, updates)
+    np.testing.assert_array_equal(totals, x)
+    assert np.signbit(totals[37:]).all()

@@ -160,10 +160,21 @@ class Division:
         def moved(axis: Value) -> float:
             """How many bytes would go from one core to another."""
             updated = (x for x in accesses if accessed_tensors(x)[0] in self.updated)
-            return sum(
+            shared = sum(
                 sizes[x] * self.share_moved(x, axis)
                 for x in updated
                 if sizes[x] > self.target.l1_bytes
+            )
+            # What a scatter adds to again and again goes to and fro each time.
+            revisited = (
+                x
+                for x in op.stores
+                if x.combines
+                and any(leaf.op for leaf in x.operands[len(x.arguments) :])
+                and typical_stride(x.address, axis) == 1
+            )
+            return shared + sum(
+                run_count(x) * x.values[0].element.bytes * _share_cut(x, axis) for x in revisited
             )
 
         def drawbacks(axis: Value) -> tuple[float, ...]:
@@ -193,9 +204,14 @@ class Division:
         by_rows = _is_outermost(access, axis)
         if not step or self.is_cut_by_rows.get(tensor, by_rows) != by_rows:
             return 1
-        # Two cores write to each cache line that a cut goes through.
-        row_bytes = abs(step) * extent(axis) * tensor.element.bytes
-        return 0 if by_rows or row_bytes % CACHE_LINE == 0 else min(4 * CACHE_LINE / row_bytes, 1)
+        return 0 if by_rows else _share_cut(access, axis)
+
+
+def _share_cut(access: kernel.Access, axis: Value) -> float:
+    """Two cores write to each cache line that a cut goes through."""
+    step = abs(typical_stride(access.address, axis) or 0)
+    row_bytes = step * extent(axis) * accessed_tensors(access)[0].element.bytes
+    return 0 if row_bytes % CACHE_LINE == 0 else min(4 * CACHE_LINE / row_bytes, 1)
 
 
 def _is_outermost(access: kernel.Access, axis: Value) -> bool:

@@ -19,7 +19,7 @@ from irc.ir.rewriter import Patterns, Replacement, erase_dead
 from irc.ir.types import DYNAMIC, ScalarType, f32, f64, i32, i64, ui64
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.signs import spell_out_signs
-from irc.passes.graph.typical import stays_within, typical_count
+from irc.passes.graph.typical import stays_within, typical, typical_count
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import is_free, is_permutation
 from irc.passes.kernel.axes import normalize
@@ -32,6 +32,7 @@ lowers = LOWERINGS.on
 _FEWEST_FOR_BORDERS = 1 << 16
 """With fewer elements, a padded tensor is filled whole: that takes fewer kernels."""
 _MOST_CHECKED_IN_TURN = 512
+_USES_TO_WIDEN_FIRST = 16
 
 
 @dataclass(frozen=True)
@@ -302,7 +303,15 @@ def _adds_many(op: indexing.Scatter) -> bool:
     so a target larger than its updates puts up with more."""
     is_dense = typical_count(op.updates[0]) >= typical_count(op.targets[0])
     most = LONGEST_SUM if is_dense else 128 * LONGEST_SUM
-    return op.combine == "add" and not stays_within(product(op.index_shape), most, op)
+    first, meeting = op.index_tensors[0], op.index_shape
+    is_counter = isinstance(first.op, shape.Iota) and first.op.axis == 0
+    if (
+        is_counter
+        and first.rank == len(meeting) > 1
+        and first.shape[0] == op.targets[0].shape[op.indexed_axes[0]]
+    ):
+        meeting = meeting[first.shape[0] != 1 :]  # Each has a place of its own.
+    return op.combine == "add" and not stays_within(product(meeting), most, op)
 
 
 @lowers(indexing.Scatter)
@@ -360,7 +369,11 @@ def _contract(op: contraction.Contract) -> Replacement:
     def total(point: Point) -> Value:
         return astype(building.contraction(op.letters, op.operands, point, term), op.result.element)
 
-    return shape.zeros_like(op.result) if 0 in op.letter_sizes().values() else _tabulate(op, total)
+    if 0 in op.letter_sizes().values():
+        return shape.zeros_like(op.result)
+    terms = typical(product(op.letter_sizes().values()), op)
+    is_reused = all(terms >= _USES_TO_WIDEN_FIRST * typical_count(x) for x in op.operands)
+    return _widened(op) if op.result.element.is_half and is_reused else _tabulate(op, total)
 
 
 def _under_window(op: contraction.Windows | contraction.OverlapAdd, point: Point) -> Point:

@@ -117,6 +117,8 @@ class Vectorized:
         # Only integers stay narrow: halves compute in f32, and a mask has 32 bits.
         elements = [value.element for value in moved if value.type is not index]
         widest = max((max(x.bits, 16 if x.is_integer else 32) for x in elements), default=32)
+        if any(function_of_result(x) in functions.DIVISIONS for x in moved):
+            widest = max(widest, 32)  # Narrow integers are divided as i32.
         most = self.target.vector_bits // widest
         return min(most, 1 << (int(min(bounds(size_of(axis))[1], most)) - 1).bit_length())
 

@@ -40,7 +40,8 @@ def expand_conversion(x: Value, to: ScalarType, target: Target) -> Value | None:
         return None if (source.bits, x.type.lanes) == (32, 8) else astype(astype(x, ui16), to)
     if source.is_float and to.is_integer and to.bits < 32:
         low, high = to.limits
-        return astype(astype(smaller(larger(where(isnan(x), 0, x), low), high), i32), to)
+        inside = smaller(larger(where(isnan(x), 0, x), low), high)
+        return astype(astype(inside, i32), to)
     return _saturate(x, to) if source.is_float and to.is_integer else None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from irc.dialects import functions, loop
-from irc.dialects.constant import ConstantOp
+from irc.dialects.constant import ConstantOp, constant_like, uniform_value
 from irc.dialects.elementwise import AsType, FunctionOp, OnScalars, astype, function_of_result
 from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Value, builder
@@ -76,7 +76,10 @@ class _Expander:
     def helper(self, op: OnScalars, inside: object) -> Function | None:
         """A function that does what `op` does, for its types and its constant operands."""
         constants = tuple(x.op.dense if isinstance(x.op, ConstantOp) else None for x in op.operands)
-        kind = (op.name, _decays(op), *(x.element for x in (op.result, *op.operands)))
+        # To a conversion from floats, all integers are one kind.
+        is_truncating = op.operands[0].element.is_float and op.result.element.is_integer
+        to = None if is_truncating else op.result.element
+        kind = (op.name, _decays(op), to, *(x.element for x in op.operands))
         key = (kind, op.result.type, constants, kind == inside)
         if key not in self.helpers:
             self.helpers[key] = self.build_helper(op, kind, kind == inside)
@@ -147,22 +150,28 @@ def _expansion(op: OnScalars, operands: list[Value], target: Target) -> Value | 
     return op.function.expansion(*operands) if op.function.expansion else None
 
 
+def _as_words(x: Value) -> Value:
+    if x.element is i1 or (known := uniform_value(x)) is None:
+        return x if x.element is i1 else astype(x, i32)
+    return constant_like(int(known), x.type.with_element(i32))
+
+
 def _widened(op: FunctionOp, operands: list[Value], target: Target) -> Value | None:
     """For vectors of integers, where the same in a wider type takes fewer instructions."""
     type_, element = operands[-1].type, operands[-1].element
     if not (isinstance(type_, VectorType) and element.is_integer):
         return None
-    has_mask = op.function.is_predicate or op.function is functions.where
-    if has_mask and element.bits < 32 and 32 * type_.lanes == target.vector_bits > 128:
-        wide = (x if x.element is i1 else astype(x, i32) for x in operands)
-        return astype(op.function(*wide), op.result.element)
-    is_variable = not isinstance(operands[-1].op, ConstantOp)
-    if op.function is functions.truncate_divide and element is i32 and is_variable:
-        x, y = operands
-        # Only these two divisors can leave the range, and for both, the product is the answer.
-        is_odd = functions.equal(y, 0) | functions.equal(y, -1)
-        return functions.where(is_odd, x * y, in_f64(functions.divide, x, y))
-    return None
+    needs_words = op.function.is_predicate or op.function in (functions.where, *functions.DIVISIONS)
+    if needs_words and element.bits < 32 and 32 * type_.lanes == target.vector_bits > 128:
+        return astype(op.function(*map(_as_words, operands)), op.result.element)
+    if op.function is not functions.truncate_divide or element is not i32:
+        return None
+    x, y = operands
+    if isinstance(y.op, ConstantOp):
+        return None  # The C compiler multiplies instead.
+    # Only these two divisors can leave the range, and for both, the product is the answer.
+    is_odd = functions.equal(y, 0) | functions.equal(y, -1)
+    return functions.where(is_odd, x * y, in_f64(functions.divide, x, y))
 
 
 def _lane_by_lane(op: OnScalars, operands: list[Value]) -> Value | None:

@@ -102,4 +102,4 @@ def build_cumulative(op: Cumulative, xs: Sequence[Storage], results: Sequence[St
         for_range(1, length, step, step(0, []), "k")
 
     is_last = product(op.xs[0].shape[op.along + 1 :]) == 1
-    _for_each_group(op, 4, 1 if op.combining_region else 2 if is_last else 12, accumulate, True)
+    _for_each_group(op, 4, 1 if op.combining_region else 4 if is_last else 12, accumulate, True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from irc.dialects import functions
-from irc.dialects.constant import constant_like
+from irc.dialects.constant import constant_like, uniform_value
 from irc.dialects.functions import copysign, equal, exp, fma, isinf, log, not_equal, round_, where
 from irc.ir import Value
 from irc.ir.types import f32
@@ -20,6 +20,9 @@ from irc.passes.loop.approximations.building import (
 
 @approximates(functions.pow_)
 def _pow(x: Value, y: Value) -> Value | None:
+    if (power := uniform_value(y)) is not None and abs(power) == 0.5:
+        root = where(equal(x, -math.inf), math.inf, abs(functions.sqrt(x)))
+        return root if power > 0 else 1 / root
     if x.element is not f32:
         return None
     size = in_f64(lambda base, power: exp(log(base) * power), abs(x), y)

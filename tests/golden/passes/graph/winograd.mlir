@@ -52,3 +52,18 @@ func.func @integers(%x: tensor<1x18x18x32xui8>) {
   %y = graph.contract %windows, %w {spec = "nhwiab,abio->nhwo"}
   return %y
 }
+
+// Filters that change are worth transforming for a large image, and so are both gradients.
+// CHECK-LABEL: func.func @gradients
+// CHECK:         graph.reverse %w
+// CHECK:         graph.contract {{.*}} {spec = "nhxywi,xyio->nhxywo"} : tensor<8x4x6x6x4x24xf32>
+// CHECK:         graph.contract {{.*}} {spec = "nhxywi,nhxywo->xyio"} : tensor<6x6x24x32xf32>
+// CHECK-NOT:     graph.overlap_add
+func.func @gradients(%x: tensor<8x16x16x24xf32>, %w: tensor<3x3x24x32xf32>,
+                     %g: tensor<8x14x14x32xf32>) {
+  %spread = graph.contract %g, %w {spec = "nhwo,abio->nhwiab"}
+  %dx = graph.overlap_add %spread {axes = [1, 2], extents = [16, 16]}
+  %windows = graph.windows %x {axes = [1, 2], sizes = [3, 3]}
+  %dw = graph.contract %windows, %g {spec = "nhwiab,nhwo->abio"}
+  return %dx, %dw
+}
