@@ -99,9 +99,9 @@ class Search:
                 raise _Enough
             if not failure:
                 # Hypothesis follows a recipe with variations of it, which find little here.
-                if recipe[0] in self.seen or not all(map(any, recipe)):
+                if not self.seen.isdisjoint(recipe) or not all(map(any, recipe)):
                     return
-                self.seen.add(recipe[0])
+                self.seen.update(recipe)
                 outcomes.clear()
             found = self.attempt(recipe, outcomes)
             if found and isinstance(found.error, TimeoutError | MemoryError) and not failure:
