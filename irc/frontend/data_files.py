@@ -5,6 +5,7 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     }
     with replacing(path) as draft, draft.open("wb") as file:
         if path.suffix == ".npy":
-            return np.save(file, next(iter(plain.values())))
+            # Given a real file, NumPy writes it in C, and cannot say why that fails.
+            return np.save(SimpleNamespace(write=file.write), next(iter(plain.values())))
         # np.savez would take the names "file" and "allow_pickle" for its own parameters.
         with zipfile.ZipFile(file, "w") as archive:
             for name, array in plain.items():

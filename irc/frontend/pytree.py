@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from irc.frontend.locations import fail, user_location
+from irc.frontend.locations import fail, located
+from irc.ir import Error
 from irc.ir.attributes import attribute_key
 from irc.ir.limits import MAX_LEAVES, SHALLOW, check_depth
 
@@ -80,7 +81,10 @@ LEAF = Tree(None)
 def flatten(value: Any, is_static: Callable[[Any], bool] | None = None) -> tuple[list[Any], Tree]:
     """The leaves in order, and the structure. A dict's entries go by their sorted keys."""
     leaves: list[Any] = []
-    return leaves, _flatten(value, leaves, is_static, 1)
+    try:
+        return leaves, _flatten(value, leaves, is_static, 1)
+    except Error as error:
+        raise located(error) from None
 
 
 def _flatten(
@@ -103,7 +107,7 @@ def _flatten(
         leaves.append(node)
         return LEAF
     if depth > SHALLOW:
-        check_depth(depth, "lists, tuples and dicts", user_location())
+        check_depth(depth, "lists, tuples and dicts")
     children = tuple([_flatten(item, leaves, is_static, depth + 1) for item in items])
     if len(leaves) > MAX_LEAVES:
         fail(

@@ -215,6 +215,13 @@ class _Reader:
         for name, result in zip(names, op.results, strict=False):
             self.define(name, result)
 
+    def complete_symbol(self, op: Op) -> None:
+        try:
+            self.complete(op, self.unread.pop(op))
+        except Error as error:
+            error.location = error.location or op.location
+            raise
+
     def read_regions(self, op: Op, regions: list[RegionSyntax]) -> None:
         outer_values = self.values
         if op.is_isolated:
@@ -232,7 +239,7 @@ class _Reader:
             if isinstance(value, SymbolRef) and not isinstance(op, Module):
                 callee = module_of(op).find(value)
                 if callee in self.unread and self.unread[callee].infers_signature:
-                    self.complete(callee, self.unread.pop(callee))
+                    self.complete_symbol(callee)
 
     def check_operand_types(self, op: Op, syntax: OpSyntax) -> None:
         written = syntax.operand_types
@@ -268,7 +275,7 @@ class _Reader:
         if isinstance(op, Module):
             for symbol in region:
                 if symbol in self.unread:
-                    self.complete(symbol, self.unread.pop(symbol))
+                    self.complete_symbol(symbol)
         while len(self.values) > known:
             self.values.popitem()
 

@@ -19,7 +19,7 @@ from irc.ir.attributes import (
 from irc.ir.collector import collector_paused
 from irc.ir.core import Op, Region, UnregisteredOp, Value
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME, Operands
-from irc.ir.expr import Expr, format_size
+from irc.ir.expr import Expr, format_size, substitute, variable
 from irc.ir.literals import format_dense, format_number, quote
 from irc.ir.types import Type, format_signature
 
@@ -79,7 +79,11 @@ class Printer:
         def name_of(leaf: int | str) -> str:
             return leaf if isinstance(leaf, str) else self.value(variables[leaf])
 
-        return [format_size(each, name_of) for each in op.attributes["index"].expressions]
+        expressions = op.attributes["index"].expressions
+        if len(set(variables)) < len(variables):  # Reading it back would gather their terms.
+            firsts = {at: variable(variables.index(each)) for at, each in enumerate(variables)}
+            expressions = [substitute(each, firsts) for each in expressions]
+        return [format_size(each, name_of) for each in expressions]
 
     def free_names(self, known: int) -> None:
         """Later values may reuse all but the first `known` names."""

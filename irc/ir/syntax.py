@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from irc.ir import expr, literals
 from irc.ir.diagnostics import Error, Location, suggestion
 from irc.ir.expr import UNBOUNDED, Bounds, Size
-from irc.ir.limits import check_size
+from irc.ir.limits import MAX_LEAVES, check_size
 from irc.ir.types import (
     DYNAMIC,
     SCALAR_TYPES,
@@ -94,8 +94,10 @@ def defined_names(results: Token) -> list[Token]:
     """The names in `%a, %b:2 =`, as uses spell them."""
     if "," not in results and ":" not in results:
         return [results.update(value=results.rstrip("=").rstrip())]
-    names = []
-    for name, count in re.findall(r"(%[\w$.]+)(?::(\d{1,5}))?", results):
+    names: list[str] = []
+    for name, count in re.findall(r"(%[\w$.]+)(?::(\d+))?", results):
+        if len(names) + int(count or 1) > MAX_LEAVES:
+            raise Error(f"an op may have {MAX_LEAVES:,} results at most")
         names += [f"{name}#{position}" for position in range(int(count))] if count else [name]
     return [results.update(value=name) for name in names]
 
@@ -114,7 +116,9 @@ def parse_sizes(text: str) -> list[Size]:
 
 
 _SHAPED = {kind.keyword: kind for kind in (TensorType, MemRefType, VectorType)}
-_SHAPED_TYPE = re.compile(r'(\w+)<\s*(\*\s*x|(?:(?:\d+|\?)\s*x\s*)*)\s*(\w+)\s*(?:,\s*"(.*)"\s*)?>')
+_SHAPED_TYPE = re.compile(
+    r'(\w+)<\s*+(\*\s*x|(?:(?:\d+|\?)\s*x\s*)*+)\s*+(\w+)\s*(?:,\s*"(.*)"\s*)?>'
+)
 
 
 @lru_cache(maxsize=4096)

@@ -32,6 +32,7 @@ from irc.ir.types import (
     FunctionType,
     Type,
     f64,
+    i1,
     i64,
 )
 
@@ -65,7 +66,10 @@ class Callbacks:
 
 def _special(kind: type[Op], children: list[Any]) -> OpSyntax:
     syntax = OpSyntax(kind.name, children[0])
-    kind.from_grammar(syntax, *children[1:])
+    try:
+        kind.from_grammar(syntax, *children[1:])
+    except Error as error:
+        raise TokenError(error.message, syntax.token) from None
     return syntax
 
 
@@ -162,6 +166,8 @@ class SyntaxBuilder:
     def number(self, token: Token, type_: Type | None = None) -> Any:
         with blame(token):
             value = literals.parse_number(token, type_.element if type_ else None)
+        if type_ and type_.element is i1:
+            return bool(value)
         return value if type_ is None or type_ in (i64, f64) else TypedNumber(value, type_)
 
     def number_operand(self, token: Token) -> Any:

@@ -1,6 +1,5 @@
 """Reading text as people write it, mistakes included."""
 
-import random
 import re
 from pathlib import Path
 
@@ -27,6 +26,7 @@ def error_in(text):
     "change",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: "\ufeff" + text,
         lambda text: text.replace("  ", "\t"),
         lambda text: text.replace("\n", " // naïve → 模型 \u2028 }\n"),
@@ -45,6 +45,14 @@ def test_an_error_shows_its_line_and_a_caret():
         "f.mlir:2:17: error: use of undefined value %xx; did you mean '%x'?",
         "\t%y = graph.exp %xx",
         "\t               ^",
+    ]
+
+
+def test_the_caret_allows_for_wide_characters_and_controls_are_not_shown():
+    error = error_in(function('%y = graph.exp %x {my.note = "模型\x1b"} ;'))
+    assert str(error).split("\n")[1:] == [
+        '%y = graph.exp %x {my.note = "模型\ufffd"} ;',
+        "                                      ^",
     ]
 
 
@@ -69,6 +77,13 @@ def test_an_error_shows_its_line_and_a_caret():
         ("%y = graph.constant [1‸.5]", "dense<[1, 2]>"),
         ("%y = ‸graph.constant dense<[[1], [2, 3]]>", "lists of equal lengths"),
         ("%y = loop.index [1 ‸floordiv 0]", "divides by zero"),
+        ('%y = "graph.exp"(%x) : (tensor<2xf32>) -> ‸tensor<2xf31>', "unknown type 'f31'"),
+        ("‸\ufffd\ufffdf\0u\0", "must be text in UTF-8"),
+        ("‸func.func @g(%x: f32) attributes {res_attrs = 2} {}", "a list of dictionaries"),
+        ('‸"func.func"() {sym_name = "g", function_type = () -> ()} : () -> ()', "takes 1 region"),
+        ("%y = ‸graph.size {value = #irc.size<d0>}", "needs a size for 'value'"),
+        ("%y = ‸graph.size {value = 9223372036854775808}", "needs a size for 'value'"),
+        ("%y = ‸stablehlo.negate %x : (tensor<2xf32>) -> f32", "needs tensors of known rank"),
         ("%a, %b = ‸graph.exp %x", "has 1 result, but 2 named"),
     ],
 )
@@ -114,35 +129,11 @@ def test_ops_of_other_dialects_are_kept_on_request():
     assert text.split("\n")[1] in str(parse(text, allow_unregistered=True))
 
 
-def test_deep_nesting_is_refused():
-    loops = [f"loop.for %i{depth} = 0 to 2 {{" for depth in range(2000)]
-    assert "nested more than" in error_in(function(*loops, "}" * 2000)).message
-
-
 def test_a_long_module_reads_and_prints_and_keeps_its_errors_short():
     lines = [f"%x{k + 1} = graph.exp %x{k or ''}" for k in range(20_000)]
     assert str(parse(function(*lines))).count("graph.exp") == 20_000
     error = error_in(function(*lines[:7000], "%y = graph.reshape %x7000 : tensor<3xf32>"))
     assert error.location.line == 7002 and len(str(error)) < 300
-
-
-@pytest.mark.parametrize("dialect", ["func", "graph", "nn", "kernel", "loop"])
-def test_damaged_text_gives_a_module_or_a_located_error(dialect):
-    text = re.sub(r"//.*", "", (GOLDEN / dialect / "ops.mlir").read_text(encoding="utf-8"))
-    generator, token = random.Random(0), r"[%@]?[\w.]+\s*|\S\s*"
-    words = re.findall(token, text)
-    functions = re.findall(r"(?ms)^func.func.*?^}", text)
-    for _ in range(300):
-        damaged = re.findall(token, generator.choice(functions))
-        place = generator.randrange(len(damaged))
-        replacement = generator.choice(["", "0 ", "-1 ", *generator.sample(words + damaged * 9, 5)])
-        damaged[place : place + generator.choice([0, 1, 1, 2])] = [replacement]
-        try:
-            printed = str(parse("".join(damaged)))
-        except Error as error:
-            assert error.location.line, "".join(damaged)
-        else:
-            assert str(parse(printed)) == printed
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ import numpy as np
 
 from irc.dialects.constant import scalar_array
 from irc.ir.attributes import DenseElements, DialectAttribute
-from irc.ir.diagnostics import suggestion
+from irc.ir.diagnostics import memory_errors, suggestion
 from irc.ir.literals import parse_number
 from irc.ir.types import Array
 
@@ -33,6 +33,7 @@ def is_random(variable: Variable) -> bool:
     return isinstance(variable.init, DialectAttribute) and variable.init.name in _PARAMETERS
 
 
+@memory_errors()
 def initial_value(variable: Variable, seed: int = 0) -> Array:
     """A new array. Random elements depend on `seed` and the variable's name, and on nothing else
     in the module."""

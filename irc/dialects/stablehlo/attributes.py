@@ -16,7 +16,7 @@ T = TypeVar("T")
 Axes: TypeAlias = tuple[int, ...]
 
 _LIST = r"\[([^\[\]]|\[[^\[\]]*\])*\]"
-SETTING = rf"\w+\s*=\s*({_LIST}(\s*(x|->)\s*{_LIST})*|\{{[^{{}}]*\}}|<[^<>]*>|[\w-]+)"
+SETTING = rf"\b\w++\s*+=\s*({_LIST}(\s*(x|->)\s*{_LIST})*|\{{[^{{}}]*\}}|<[^<>]*>|[\w-]+)"
 """`dims = [0] x [1]`, `window = {...}` and the like."""
 
 
@@ -100,7 +100,7 @@ def convolution_layouts() -> Decoded[list[list[str]]]:
     """`#stablehlo.conv<[b, 0, f]x[0, i, o]->[b, 0, f]>`, as three lists of labels."""
 
     def decode(value: Any) -> list[list[str]] | None:
-        lists = re.findall(r"\[(.*?)\]", _body(value, "#stablehlo.conv") or "")
+        lists = re.findall(r"\[([^\[\]]*)\]", _body(value, "#stablehlo.conv") or "")
         layouts = [re.findall(r"\w+", each) for each in lists]
         space = [str(axis) for axis in range(max(map(len, layouts), default=0) - 2)]
         wanted = [sorted([*space, *letters]) for letters in ("bf", "io", "bf")]

@@ -13,7 +13,7 @@ from irc.dialects.stablehlo.attributes import SETTING, array, integers, settings
 from irc.ir import OPS, Error, Op, Region, Value
 from irc.ir.declaration import ANY, INT, optional
 from irc.ir.printer import Printer
-from irc.ir.syntax import OpSyntax, blame
+from irc.ir.syntax import OpSyntax
 from irc.ir.types import FunctionType, TensorType, Type, compatible, refine
 from irc.ir.verifier import format_types
 
@@ -122,8 +122,7 @@ class StableHlo(Op):
         kind = OPS.get(syntax.name)
         if kind and issubclass(kind, StableHlo):
             kind._read_types(syntax, signature)
-            with blame(syntax.token):
-                kind.read(syntax, pretty)
+            kind.read(syntax, pretty)
 
     @classmethod
     def _read_types(cls, syntax: OpSyntax, signature: Tree[Any]) -> None:

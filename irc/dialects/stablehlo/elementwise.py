@@ -131,7 +131,7 @@ class _Unary(StableHlo):
 
     def print(self, printer: Printer) -> None:
         is_uniform = len({value.type for value in (*self.operands, *self.results)}) == 1
-        if is_uniform and self.name.startswith("stablehlo."):
+        if is_uniform and len(self.results) == 1 and self.name.startswith("stablehlo."):
             return printer.short_form(self)
         printer.generic_form(self)
 

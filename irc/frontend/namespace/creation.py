@@ -49,7 +49,8 @@ def asarray(
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
-    return asarray(x if isinstance(x, Tensor) else np.from_dlpack(x), device=device, copy=copy)
+    is_known = isinstance(x, Tensor | np.ndarray)  # DLPack has no words for some of NumPy's arrays.
+    return asarray(x if is_known else np.from_dlpack(x), device=device, copy=copy)
 
 
 def full(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from irc.dialects import loop
 from irc.dialects.func import Function
-from irc.dialects.graph.control import Grad, Invocation
+from irc.dialects.graph.control import Cond, Grad, Invocation, Scan, While
 from irc.ir import Error, Module, Op
 from irc.ir.limits import MAX_EXPANDED_OPS, check_depth
 from irc.ir.module import module_of
@@ -44,7 +44,8 @@ def check_expansion(roots: Iterable[Function]) -> None:
         depth[function] = added = 0
         waiting: list[tuple[Op, int]] = [(op, 0) for op in function.body]
         for op, level in waiting:
-            waiting += [(inner, level + 1) for region in op.regions for inner in region]
+            level += isinstance(op, Cond | Scan | While)
+            waiting += [(inner, level) for region in op.regions for inner in region]
             if isinstance(op, AnyCall):
                 level += depth[op.function] + 1
                 added += size[op.function] * (2 if isinstance(op, Grad) else 1)
