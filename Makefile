@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint docs bench bench-models bench-scaling bench-eager bench-loops bench-text
+.PHONY: demo test test-slow test-differential lint docs bench bench-models bench-scaling bench-eager bench-loops bench-text
 
 demo: .venv/.has-product
 	$(BIN)/irc train samples/xor.mlir -o xor.safetensors
@@ -15,6 +15,10 @@ test: .venv/.has-tools
 
 test-slow: .venv/.has-tools
 	$(BIN)/pytest -n auto --slow
+
+# For example: make test-differential RUN="--programs 500 --seed 1"
+test-differential: .venv/.has-tools
+	$(BIN)/python -m tests.differential $(RUN)
 
 lint: .venv/.has-tools
 	$(BIN)/ruff check

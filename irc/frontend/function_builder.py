@@ -128,7 +128,7 @@ def _op_class(kind: str) -> type[Op]:
 
 def _arrays(op_class: type[Op], operands: tuple[Any, ...]) -> list[Array]:
     """As in IR text, a number beside the operands of an elementwise op takes their type."""
-    first = len(operands)
-    if issubclass(op_class, FunctionOp) and any(map(is_number, operands)):
-        first = op_class.first_data_operand()
+    if not (issubclass(op_class, FunctionOp) and any(map(is_number, operands))):
+        return list(map(as_array, operands))
+    first = min(op_class.first_data_operand(), len(operands) - 1)
     return [*map(as_array, operands[:first]), *promote(*operands[first:])]

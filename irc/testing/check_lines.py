@@ -16,7 +16,10 @@ _SEPARATOR = re.compile(r"\s*// -----\s*")
 _SYMBOL = re.compile(r'\s*(?:func\.func(?: \w+)?|[\w.]+\.variable) (@[\w$.]+|@"(?:\\.|[^"\\])*")')
 _NUMBERED = r"%(?P<value>(?:[\w$.]+_)?\d+)(?![\w$.])"
 """A value whose name has a number from the printer."""
-_DIRECTIVE_LIKE = r"[\[{]*(?:\[\[|\{\{)[\[{]*|(?<=[A-Z]):|(?<=END)\.|(?<=expected)-"
+_DIRECTIVE_LIKE = (
+    r"[\[{]*(?:\[\[|\{\{)[\[{]*|(?<=[A-Z]):|(?<=RU)N|(?<=CO)M|(?<=END)\.|(?<=expected)-"
+)
+"""What filecheck, lit or `--verify-diagnostics` would take for their own."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 from irc.dialects.constant import ConstantOp, constant, constant_like
 from irc.dialects.func import Function, function_of
 from irc.dialects.graph.control import Invocation
+from irc.dialects.kernel import Generic
 from irc.ir import Module, Op, Region, Value, builder
 from irc.ir.attributes import DenseElements, IndexMap, SymbolRef
 from irc.ir.declaration import REQUIRED, SIZE, SIZES
@@ -94,7 +95,11 @@ def _delete(
             if result.uses and (new := stand_in(op, result.type)):
                 result.replace_uses(new)
         if not any(result.uses for result in op.results):
+            holder = op.region.op
             op.erase()
+            # A kernel has a result for each tensor that it stores to.
+            if isinstance(holder, Generic) and not any(result.uses for result in holder.results):
+                holder.results = [Value(type_, holder) for type_ in holder.checked_types()]
 
 
 def _cut(module: Module, chosen: Sequence[Op]) -> None:
