@@ -71,7 +71,7 @@ def compare(workers, name, is_large, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", default="", metavar="PATTERN", help="a regular expression")
-    parser.add_argument("--seed", type=int, default=0, help="which sizes to draw; 2 for powers of 2")
+    parser.add_argument("--seed", type=int, default=0, help="picks sizes; 2 gives powers of 2")
     parser.add_argument("--seconds", type=float, default=0.1, help="how long to time each")
     options = parser.parse_args()
 

@@ -17,7 +17,8 @@ func.func @twice(%x: tensor<f32>) {{
   return %a, %b
 }}
 """
-PIECES = """// RUN: irc opt %s --split-input-file --lower-to-graph | filecheck %s --check-prefixes=CHECK,LOW
+PIECES = """\
+// RUN: irc opt %s --split-input-file --lower-to-graph | filecheck %s --check-prefixes=CHECK,LOW
 // RUN: irc opt %s --split-input-file | filecheck %s --check-prefixes=CHECK,HIGH
 
 // The same at both levels.
