@@ -18,9 +18,9 @@ from irc.frontend.training.schedules import learning_rates
 from irc.frontend.training.settings import FIELDS, Settings, merge
 from irc.ir import Error, Module, PassManager
 from irc.ir.diagnostics import UNKNOWN
-from irc.passes.graph.batch_step import is_batched, loss_function
-from irc.passes.graph.losses import LOSSES
-from irc.passes.graph.train_step import TrainStep
+from irc.passes.graph.training.batch_step import is_batched, loss_function
+from irc.passes.graph.training.losses import LOSSES
+from irc.passes.graph.training.train_step import TrainStep
 
 _STEP_OPTIONS = [each.name for each in fields(TrainStep) if each.name in FIELDS]
 TRAINING_FLAGS = [

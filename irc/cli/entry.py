@@ -15,8 +15,8 @@ from irc.frontend.weights import embed_weights
 from irc.ir import Module, Pass
 from irc.ir.attributes import DenseElements
 from irc.ir.types import Array, TensorType
-from irc.passes.graph.batch_step import BatchStep, loss_function
-from irc.passes.graph.specialize import fix_arguments
+from irc.passes.graph.shapes.specialize import fix_arguments
+from irc.passes.graph.training.batch_step import BatchStep, loss_function
 
 
 def embed_values(module: Module, arguments: argparse.Namespace) -> None:

@@ -30,12 +30,12 @@ from irc.frontend.training.settings import FIELDS, merge
 from irc.ir import Error, Module, Pass, PassManager
 from irc.ir.diagnostics import UNKNOWN
 from irc.ir.pass_manager import flatten
-from irc.passes.graph.assume_sizes import AssumeSizes
-from irc.passes.graph.batch_step import BatchStep, is_batched, loss_function
-from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
-from irc.passes.graph.train_step import TrainStep
+from irc.passes.graph.shapes.assume_sizes import AssumeSizes
+from irc.passes.graph.training.batch_step import BatchStep, is_batched, loss_function
+from irc.passes.graph.training.train_step import TrainStep
+from irc.passes.graph.variables.freeze import Freeze
 from irc.passes.loop.plan_memory import WORKSPACE
 from irc.passes.pipeline import Compile
 from irc.runtime import host_target

@@ -25,8 +25,8 @@ from irc.frontend.weights import check_replaceable, save_weights
 from irc.interrupts import interrupts_enforced
 from irc.ir import Error, Module
 from irc.ir.types import Array, type_of
-from irc.passes.graph.call_graph import callees_first
-from irc.passes.graph.variable_state import variables_used
+from irc.passes.graph.common.call_graph import callees_first
+from irc.passes.graph.variables.variable_state import variables_used
 from irc.runtime import choose_backend
 
 

@@ -103,7 +103,7 @@ def module_from(text: str, file: str, arguments: argparse.Namespace) -> Module:
     else:
         module = parse(text, file, arguments.allow_unregistered_dialect)
     if arguments.head is not None:
-        from irc.passes.graph.add_head import AddHead
+        from irc.passes.graph.training.add_head import AddHead
 
         AddHead(arguments.head, arguments.entry or "").run(module)
     if arguments.first_passes:

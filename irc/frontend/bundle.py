@@ -14,12 +14,12 @@ from irc.ir import Error, Module, Pass, PassManager
 from irc.ir.conditions import Example, describe
 from irc.ir.diagnostics import suggestion
 from irc.ir.module import module_of
-from irc.passes.graph.assume_sizes import AssumeSizes
-from irc.passes.graph.freeze import Freeze
-from irc.passes.graph.infer_shapes import name_sizes
 from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.optimize.winograd import Winograd
 from irc.passes.graph.prepare import Prepare
-from irc.passes.graph.winograd import Winograd
+from irc.passes.graph.shapes.assume_sizes import AssumeSizes
+from irc.passes.graph.shapes.infer_shapes import name_sizes
+from irc.passes.graph.variables.freeze import Freeze
 from irc.passes.kernel.fold_ahead import FoldAhead
 from irc.passes.loop.check_bounds import CheckBounds
 from irc.passes.pipeline import Compile

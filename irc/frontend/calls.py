@@ -20,9 +20,9 @@ from irc.ir import Value
 from irc.ir.attributes import SymbolRef
 from irc.ir.diagnostics import plural
 from irc.ir.module import module_of
-from irc.passes.graph.call_graph import callees_first
-from irc.passes.graph.lower_stablehlo import lower_function
-from irc.passes.graph.specialize import Specializations
+from irc.passes.graph.common.call_graph import callees_first
+from irc.passes.graph.shapes.specialize import Specializations
+from irc.passes.graph.stablehlo import lower_function
 from irc.runtime import Buffer
 
 if TYPE_CHECKING:

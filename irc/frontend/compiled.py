@@ -26,7 +26,7 @@ from irc.runtime import choose_backend
 if TYPE_CHECKING:
     from irc.frontend.training.progress import Progress, Report
     from irc.frontend.training.steps import Step
-    from irc.passes.graph.batch_step import BatchStep
+    from irc.passes.graph.training.batch_step import BatchStep
 
 __all__ = ["Compiled", "compile", "fit", "isolate", "weights"]
 

@@ -15,8 +15,8 @@ from irc.ir import Error, Module, PassManager
 from irc.ir.conditions import Example, collecting
 from irc.ir.expr import Expr, as_function
 from irc.ir.types import DYNAMIC, Array, Shape, TensorType
-from irc.passes.graph.assume_sizes import assume_sizes
-from irc.passes.graph.specialize import fix_arguments, keep_only, specialize
+from irc.passes.graph.shapes.assume_sizes import assume_sizes
+from irc.passes.graph.shapes.specialize import fix_arguments, keep_only, specialize
 from irc.runtime import Buffer, Executable, build
 
 

@@ -17,8 +17,8 @@ from irc.ir import Error, Module, verify
 from irc.ir.expr import Expr, leaves, variable
 from irc.ir.syntax import parse_type
 from irc.ir.types import ShapedType, TensorType
-from irc.passes.graph.dce import Dce
-from irc.passes.graph.sizes import name_anonymous_sizes, size_names, substitute_within
+from irc.passes.graph.optimize.dce import Dce
+from irc.passes.graph.shapes.sizes import name_anonymous_sizes, size_names, substitute_within
 
 
 def trace(function: Callable[..., Any], *examples: Any, name: str = "main") -> Module:

@@ -19,7 +19,7 @@ from irc.frontend.trace import Draft, Trace, Tracer
 from irc.ir import OPS, Error, Module, Op, Value
 from irc.ir.diagnostics import suggestion
 from irc.ir.types import Type
-from irc.passes.graph.sizes import name_anonymous_sizes, size_names
+from irc.passes.graph.shapes.sizes import name_anonymous_sizes, size_names
 
 
 class FrozenError(Error, AttributeError):

@@ -55,7 +55,7 @@ def load(
     else:
         module = parse(read_text(path), str(path))
     if head is not None:
-        from irc.passes.graph.add_head import AddHead
+        from irc.passes.graph.training.add_head import AddHead
 
         AddHead(head).run(module)
     if weights is not None:

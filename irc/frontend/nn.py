@@ -21,7 +21,7 @@ from irc.frontend.signature import plain
 from irc.frontend.variable import Variable
 from irc.ir import OPS
 from irc.ir.types import f32, i1
-from irc.passes.graph.training_mode import KEY_VARIABLE
+from irc.passes.graph.training.training_mode import KEY_VARIABLE
 
 __all__ = [
     "attention", "avg_pool2d", "bag_sum", "batch_norm", "conv2d", "dense", "dropout", "elu",

@@ -22,9 +22,9 @@ from irc.ir import Error, Location, Module, Value, builder
 from irc.ir.caching import cached_property
 from irc.ir.diagnostics import UNKNOWN, OutOfMemoryError
 from irc.ir.types import TensorType, bind_sizes
-from irc.passes.graph.call_graph import callees_first
-from irc.passes.graph.regions import build_region
-from irc.passes.graph.sizes import substitute_within
+from irc.passes.graph.common.call_graph import callees_first
+from irc.passes.graph.common.regions import build_region
+from irc.passes.graph.shapes.sizes import substitute_within
 from irc.runtime import Buffer, Executable, build
 from irc.runtime.buffers import result_buffers
 from irc.runtime.native import NativeExecutable

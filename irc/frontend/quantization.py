@@ -21,7 +21,7 @@ from irc.passes.graph.quantize.normalize import Normalized, OpenShapesError, nor
 from irc.passes.graph.quantize.profile import Profile, profiled_values
 from irc.passes.graph.quantize.report import Report, layer_errors, weight_bytes
 from irc.passes.graph.quantize.scales import Calibration, Granularity, Scheme, Settings
-from irc.passes.graph.specialize import fix_arguments
+from irc.passes.graph.shapes.specialize import fix_arguments
 
 _REPORTED_BATCHES = 4
 

@@ -21,9 +21,9 @@ from irc.frontend.traced_size import TracedCall
 from irc.frontend.variable import Variable
 from irc.ir import PassManager, Region, Value, builder
 from irc.ir.types import Type
-from irc.passes.graph.dce import Dce
+from irc.passes.graph.common.regions import set_yielded
+from irc.passes.graph.optimize.dce import Dce
 from irc.passes.graph.prepare import Prepare
-from irc.passes.graph.regions import set_yielded
 
 
 @dataclass(frozen=True)

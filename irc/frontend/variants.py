@@ -22,7 +22,7 @@ from irc.ir import Error
 from irc.ir.conditions import Example
 from irc.ir.expr import Size, as_function, leaves, product, variable
 from irc.ir.types import Shape
-from irc.passes.graph.assume_sizes import UnmetConditionsError
+from irc.passes.graph.shapes.assume_sizes import UnmetConditionsError
 from irc.runtime import Executable
 
 _MOST_FAMILIES = _MOST_STATIC = 256

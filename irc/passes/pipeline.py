@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 from irc.ir import Pass, Pipeline
 from irc.ir.pass_manager import joined
-from irc.passes.graph.assume_sizes import AssumeSizes
-from irc.passes.graph.canonicalize import Canonicalize
-from irc.passes.graph.check_sizes import CheckSizes
-from irc.passes.graph.chunk_scatters import ChunkScatters
-from irc.passes.graph.cse import Cse
-from irc.passes.graph.dce import Dce
-from irc.passes.graph.hoist_scan import HoistScan
 from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.optimize.canonicalize import Canonicalize
+from irc.passes.graph.optimize.chunk_scatters import ChunkScatters
+from irc.passes.graph.optimize.cse import Cse
+from irc.passes.graph.optimize.dce import Dce
+from irc.passes.graph.optimize.hoist_scan import HoistScan
+from irc.passes.graph.optimize.sink_transposes import SinkTransposes
+from irc.passes.graph.optimize.sort_by_counting import SortByCounting
+from irc.passes.graph.optimize.winograd import Winograd
 from irc.passes.graph.prepare import Prepare
-from irc.passes.graph.sink_transposes import SinkTransposes
-from irc.passes.graph.sort_by_counting import SortByCounting
-from irc.passes.graph.winograd import Winograd
+from irc.passes.graph.shapes.assume_sizes import AssumeSizes
+from irc.passes.graph.shapes.check_sizes import CheckSizes
 from irc.passes.kernel.dot_products import DotProducts
 from irc.passes.kernel.fuse import Fuse
 from irc.passes.kernel.lower_to_kernel import LowerToKernel

@@ -8,9 +8,9 @@ from irc.dialects.func import Function
 from irc.ir import Error, Module, PassManager
 from irc.ir.attributes import DenseElements
 from irc.ir.diagnostics import memory_errors
-from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
+from irc.passes.graph.variables.freeze import Freeze
 from irc.runtime.executable import Executable, InterpretedExecutable
 from irc.runtime.machine_code import MachineCode, has_few_constants, note_for
 from irc.runtime.native import NativeExecutable

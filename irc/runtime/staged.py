@@ -12,8 +12,8 @@ from irc.dialects.func import Function
 from irc.dialects.graph.control import Call
 from irc.ir import Module, PassManager, Value
 from irc.ir.types import Array, ScalarType
-from irc.passes.graph.specialize import keep_only
-from irc.passes.graph.split_batch.stages import SUMMED
+from irc.passes.graph.shapes.specialize import keep_only
+from irc.passes.graph.training.split_batch.stages import SUMMED
 from irc.runtime.backends import build
 from irc.runtime.buffers import ALIGNMENT, Buffer
 from irc.runtime.executable import Executable

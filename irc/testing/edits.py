@@ -19,10 +19,10 @@ from irc.ir.attributes import DenseElements, IndexMap, SymbolRef
 from irc.ir.declaration import REQUIRED, SIZE, SIZES
 from irc.ir.expr import Expr
 from irc.ir.types import FunctionType, ScalarType, ShapedType, TensorType, Type, VectorType
-from irc.passes.graph.call_graph import callees_first, calls_in
-from irc.passes.graph.dce import eliminate_dead_code
-from irc.passes.graph.regions import build_region
-from irc.passes.graph.sizes import values_defined_by
+from irc.passes.graph.common.call_graph import callees_first, calls_in
+from irc.passes.graph.common.regions import build_region
+from irc.passes.graph.optimize.dce import eliminate_dead_code
+from irc.passes.graph.shapes.sizes import values_defined_by
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from irc.ir.diagnostics import ExecutionError
 from irc.ir.expr import variable
 from irc.ir.module import module_of
 from irc.ir.types import Array, TensorType, substitute_sizes
-from irc.passes.graph.typical import typical
+from irc.passes.graph.common.typical import typical
 from irc.runtime.buffers import Buffer
 from irc.runtime.machine_code import MachineCode
 from irc.runtime.native import NativeExecutable

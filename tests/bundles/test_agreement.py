@@ -10,7 +10,7 @@ import pytest
 import irc
 from irc.frontend.weights import embed_weights
 from irc.ir.types import ELEMENT_TYPES, SCALAR_TYPES
-from irc.passes.graph.specialize import keep_only
+from irc.passes.graph.shapes.specialize import keep_only
 from tests.backends.test_agreement import (
     AROUND_VECTORS,
     CONTROL_FLOW,

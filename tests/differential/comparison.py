@@ -20,11 +20,11 @@ from irc.ir.diagnostics import ExecutionError, VerificationError
 from irc.ir.expr import substitute
 from irc.ir.pass_manager import flatten
 from irc.ir.types import type_of
-from irc.passes.graph.assume_sizes import UnmetConditionsError, assume_sizes
-from irc.passes.graph.freeze import Freeze
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
-from irc.passes.graph.specialize import keep_only, specialize
+from irc.passes.graph.shapes.assume_sizes import UnmetConditionsError, assume_sizes
+from irc.passes.graph.shapes.specialize import keep_only, specialize
+from irc.passes.graph.variables.freeze import Freeze
 from irc.passes.pipeline import Compile
 from tests.differential.bounds import UndecidedError, bounds_of
 from tests.differential.generator import stateless_program

@@ -12,7 +12,7 @@ from irc.codegen.emitter import Emitter
 from irc.codegen.source import CSource
 from irc.ir import OPS
 from irc.passes import all_passes
-from irc.passes.graph.cse import Cse
+from irc.passes.graph.optimize.cse import Cse
 from irc.passes.kernel.fuse import Fuse
 from irc.testing.run_lines import run_lines
 

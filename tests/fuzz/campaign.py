@@ -21,7 +21,7 @@ from irc.frontend.compiled import isolate
 from irc.frontend.data_fitting import Parameters
 from irc.ir import PassManager, verify
 from irc.ir.printer import PrintOptions, print_ir
-from irc.passes.graph.check_sizes import CheckSizes
+from irc.passes.graph.shapes.check_sizes import CheckSizes
 from irc.passes.pipeline import Compile
 from irc.runtime.toolchain import FLAGS, toolchain
 from tests.fuzz.mutations import mutated

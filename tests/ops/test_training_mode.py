@@ -6,7 +6,7 @@ import pytest
 from irc.frontend.compiled import compile, weights
 from irc.ir import verify
 from irc.ir.parser import parse
-from irc.passes.graph.training_mode import KEY_VARIABLE, enter_training
+from irc.passes.graph.training.training_mode import KEY_VARIABLE, enter_training
 
 DROPOUT = """
 func.func @main(%x: tensor<3x200xf32>) {

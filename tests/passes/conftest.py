@@ -11,7 +11,7 @@ from irc.dialects.func import Function
 from irc.ir import Module, PassManager, verify
 from irc.ir.parser import parse
 from irc.ir.types import type_of
-from irc.passes.graph.specialize import keep_only, specialize
+from irc.passes.graph.shapes.specialize import keep_only, specialize
 from irc.runtime import Buffer, build
 
 

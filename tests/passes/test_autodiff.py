@@ -9,10 +9,10 @@ from irc.dialects.graph.control import Scan
 from irc.dialects.graph.shape import full
 from irc.ir import Error, builder, verify
 from irc.passes.graph.autodiff import RULES, Autodiff, gradient_rule, pull_back
-from irc.passes.graph.canonicalize import Canonicalize
-from irc.passes.graph.cse import Cse
-from irc.passes.graph.dce import Dce
 from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.optimize.canonicalize import Canonicalize
+from irc.passes.graph.optimize.cse import Cse
+from irc.passes.graph.optimize.dce import Dce
 from irc.passes.graph.vmap import Vmap
 
 

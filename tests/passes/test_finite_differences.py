@@ -6,10 +6,10 @@ import pytest
 from irc.dialects.func import Function
 from irc.interpreter import Interpreter
 from irc.passes.graph.autodiff import Autodiff
-from irc.passes.graph.canonicalize import Canonicalize
-from irc.passes.graph.cse import Cse
-from irc.passes.graph.dce import Dce
 from irc.passes.graph.lower_to_graph import LowerToGraph
+from irc.passes.graph.optimize.canonicalize import Canonicalize
+from irc.passes.graph.optimize.cse import Cse
+from irc.passes.graph.optimize.dce import Dce
 
 STEP = 1e-6
 

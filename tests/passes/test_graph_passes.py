@@ -13,13 +13,13 @@ from irc.ir import Error, Module, builder
 from irc.ir.parser import parse
 from irc.ir.types import TensorType, f32
 from irc.passes.graph.autodiff import Autodiff
-from irc.passes.graph.canonicalize import Canonicalize
-from irc.passes.graph.cse import Cse
-from irc.passes.graph.dce import Dce
-from irc.passes.graph.infer_shapes import InferShapes
 from irc.passes.graph.inline import Inline
 from irc.passes.graph.lower_to_graph import LowerToGraph
-from irc.passes.graph.specialize import Specialize
+from irc.passes.graph.optimize.canonicalize import Canonicalize
+from irc.passes.graph.optimize.cse import Cse
+from irc.passes.graph.optimize.dce import Dce
+from irc.passes.graph.shapes.infer_shapes import InferShapes
+from irc.passes.graph.shapes.specialize import Specialize
 
 SPECIAL = np.float32([0.0, -0.0, 1.0, -1.0, 2.0, 0.25, np.inf, -np.inf, np.nan, 3.0, 1e-45, 3e38])
 

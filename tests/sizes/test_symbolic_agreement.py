@@ -8,8 +8,8 @@ from irc.dialects.func import entry_function
 from irc.ir.conditions import collecting
 from irc.ir.expr import substitute, variable
 from irc.ir.types import type_of
-from irc.passes.graph.assume_sizes import UnmetConditionsError, assume_sizes
-from irc.passes.graph.specialize import specialize
+from irc.passes.graph.shapes.assume_sizes import UnmetConditionsError, assume_sizes
+from irc.passes.graph.shapes.specialize import specialize
 from tests.differential.comparison import check_as_a_user
 from tests.ops.cases import FAMILIES, Draw, assert_close, module_of, run
 

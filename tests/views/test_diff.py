@@ -3,9 +3,9 @@ from pathlib import Path
 import irc
 from irc.ir.pass_manager import flatten
 from irc.ir.printer import PrintOptions
-from irc.passes.graph.cse import Cse
-from irc.passes.graph.dce import Dce
-from irc.passes.graph.train_step import TrainStep
+from irc.passes.graph.optimize.cse import Cse
+from irc.passes.graph.optimize.dce import Dce
+from irc.passes.graph.training.train_step import TrainStep
 from irc.passes.pipeline import Compile
 from irc.views.diff import compare
 from irc.views.listing import Listing

@@ -20,7 +20,7 @@ from irc.frontend.onnx.table import Node
 from irc.ir import Error, Location, Op, Value, builder
 from irc.ir.expr import bounds
 from irc.ir.limits import check_depth
-from irc.passes.graph.regions import recording
+from irc.passes.graph.common.regions import recording
 
 _MOST_FOLDED = 256
 MISUSE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)

@@ -19,7 +19,7 @@ from irc.ir.attributes import DenseElements, SymbolRef
 from irc.ir.declaration import plain
 from irc.ir.diagnostics import plural
 from irc.ir.types import Array, i32, scalar_type
-from irc.passes.graph.batch_step import is_batched
+from irc.passes.graph.training.batch_step import is_batched
 
 
 @dataclass(frozen=True)

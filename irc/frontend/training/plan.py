@@ -24,7 +24,7 @@ from irc.ir import Error, Location, Module, PassManager
 from irc.ir.diagnostics import UNKNOWN, suggestion
 from irc.ir.files import PathLike, check_output
 from irc.ir.types import Array
-from irc.passes.graph.batch_step import FILE_ATTRIBUTES, loss_function
+from irc.passes.graph.training.batch_step import FILE_ATTRIBUTES, loss_function
 
 _DEFAULT_BATCH_SIZE = 64
 _MOST_EPOCH_REPORTS = 50

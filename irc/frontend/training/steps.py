@@ -20,10 +20,10 @@ from irc.interpreter.nan_check import NanCheck
 from irc.ir import Error, PassManager
 from irc.ir.conditions import collecting
 from irc.ir.types import Array
-from irc.passes.graph.batch_step import BatchStep
 from irc.passes.graph.prepare import Prepare
-from irc.passes.graph.train_step import TrainStep
-from irc.passes.graph.validation_step import ValidationStep
+from irc.passes.graph.training.batch_step import BatchStep
+from irc.passes.graph.training.train_step import TrainStep
+from irc.passes.graph.training.validation_step import ValidationStep
 
 _VALIDATION_BATCHES_A_CALL = 16
 
@@ -46,7 +46,7 @@ class Step:
 
     def _shared(self, model: Compiled, pass_: BatchStep, team: Team) -> Specialization | None:
         """None for a loss that can only be compiled for a fixed number of rows."""
-        from irc.passes.graph.split_batch import SplitBatch
+        from irc.passes.graph.training.split_batch import SplitBatch
         from irc.runtime.staged import StagedExecutable
 
         module, manager = model._module.copy(), model._manager or PassManager()

@@ -13,8 +13,8 @@ from irc.frontend.variants import Argument
 from irc.ir import Error
 from irc.ir.conditions import Example, collecting
 from irc.ir.types import Shape, TensorType
-from irc.passes.graph.assume_sizes import assume_sizes
-from irc.passes.graph.sizes import substituted
+from irc.passes.graph.shapes.assume_sizes import assume_sizes
+from irc.passes.graph.shapes.sizes import substituted
 from irc.runtime import Executable
 
 
@@ -80,7 +80,7 @@ class JitSource:
     def _check(self, general: Variant, shapes: Sequence[Shape]) -> None:
         """Python can tell a symbolic size from an integer without asking it, as with `type`. So
         the trace has to compute just what one with integers does."""
-        from irc.passes.graph.equivalence import computes_the_same
+        from irc.passes.graph.shapes.equivalence import computes_the_same
 
         def agrees(static: Variant) -> bool:
             functions = general.program.function, static.program.function

@@ -18,7 +18,7 @@ from irc.frontend.trace import Trace
 from irc.ir import Error
 from irc.ir.expr import Size
 from irc.ir.types import most_precise, sizes_may_agree
-from irc.passes.graph.regions import dependencies
+from irc.passes.graph.common.regions import dependencies
 from irc.passes.graph.vmap import build_batched
 
 

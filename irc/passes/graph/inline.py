@@ -10,17 +10,17 @@ from irc.dialects.graph.shape import cast
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.conditions import not_collecting
 from irc.ir.types import DYNAMIC, TensorType, bind_sizes
-from irc.passes.graph.call_graph import (
+from irc.passes.graph.common.call_graph import (
     callees_first,
     calls_in,
     check_expansion,
     drop_unused_functions,
     public_functions,
 )
-from irc.passes.graph.infer_shapes import infer_function
-from irc.passes.graph.regions import build_region
-from irc.passes.graph.sizes import give_sizes, name_anonymous_sizes, size_names
-from irc.passes.graph.specialize import Specializations
+from irc.passes.graph.common.regions import build_region
+from irc.passes.graph.shapes.infer_shapes import infer_function
+from irc.passes.graph.shapes.sizes import give_sizes, name_anonymous_sizes, size_names
+from irc.passes.graph.shapes.specialize import Specializations
 
 
 @dataclass(frozen=True)

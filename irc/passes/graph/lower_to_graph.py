@@ -11,11 +11,11 @@ from irc.ir import Module, Op, Pass, Region, builder
 from irc.ir.types import DYNAMIC
 from irc.passes.graph.autodiff import RULES
 from irc.passes.graph.autodiff.nn_rules import SHORTCUTS
-from irc.passes.graph.call_graph import callees_first, calls_in
-from irc.passes.graph.infer_shapes import name_sizes
-from irc.passes.graph.lower_stablehlo import LowerStablehlo
-from irc.passes.graph.regions import build_expansion
-from irc.passes.graph.sizes import sizes_of
+from irc.passes.graph.common.call_graph import callees_first, calls_in
+from irc.passes.graph.common.regions import build_expansion
+from irc.passes.graph.shapes.infer_shapes import name_sizes
+from irc.passes.graph.shapes.sizes import sizes_of
+from irc.passes.graph.stablehlo import LowerStablehlo
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from irc.ir import Pass, Pipeline
 from irc.ir.pass_manager import joined
 from irc.passes.graph.autodiff import Autodiff
 from irc.passes.graph.inline import Inline
-from irc.passes.graph.lift_variables import LiftVariables
-from irc.passes.graph.lower_stablehlo import LowerStablehlo
 from irc.passes.graph.quantize.sink_dequantize import SinkDequantize
+from irc.passes.graph.stablehlo import LowerStablehlo
+from irc.passes.graph.variables.lift_variables import LiftVariables
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from irc.dialects.graph.control import Cond
 from irc.ir import Module, Op, Region, Value
 from irc.ir.expr import Apply, Expr, Size, atoms, leaves, stride, variable
 from irc.ir.ranges import common_factor, highest, lowest, moving_parts, proves
-from irc.passes.graph.typical import typical, typical_count
+from irc.passes.graph.common.typical import typical, typical_count
 
 Axes = frozenset[Value]
 _NO_AXES: Axes = frozenset()

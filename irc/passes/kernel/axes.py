@@ -10,7 +10,7 @@ from irc.ir import Op, Value, builder
 from irc.ir.expr import Apply, Expr, Size, atoms, is_fixed, leaves, stride, substitute, variable
 from irc.ir.ranges import quotient
 from irc.ir.types import index
-from irc.passes.graph.typical import typical
+from irc.passes.graph.common.typical import typical
 from irc.passes.kernel.analysis import (
     independent_axes,
     keeps_order,

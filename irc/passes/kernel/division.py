@@ -8,7 +8,7 @@ from irc.dialects import kernel
 from irc.ir import Op, Region, Value
 from irc.ir.expr import Expr, Size, stride
 from irc.ir.ranges import proves
-from irc.passes.graph.typical import typical, typical_count
+from irc.passes.graph.common.typical import typical, typical_count
 from irc.passes.kernel.analysis import (
     Dependence,
     accessed_tensors,

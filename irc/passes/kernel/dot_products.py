@@ -18,8 +18,8 @@ from irc.ir import Module, Pass, Value, builder
 from irc.ir.expr import Size, bounds, minimum, product
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import DYNAMIC, ScalarType, TensorType, i8, i16, i32, ui8
-from irc.passes.graph.typical import typical
-from irc.passes.graph.weights import is_known_ahead
+from irc.passes.graph.common.typical import typical
+from irc.passes.graph.variables.weights import is_known_ahead
 from irc.passes.kernel import building
 from irc.passes.kernel.building import Point, address
 from irc.target import DEFAULT_TARGET, Target, target_named

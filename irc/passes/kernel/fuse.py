@@ -11,7 +11,7 @@ from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Region, Value, builder
 from irc.ir.expr import Size, stride, substitute
 from irc.ir.rewriter import erase_dead
-from irc.passes.graph.typical import typical_count
+from irc.passes.graph.common.typical import typical_count
 from irc.passes.kernel.analysis import (
     has_named_sizes,
     independent_axes,

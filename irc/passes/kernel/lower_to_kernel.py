@@ -17,9 +17,9 @@ from irc.ir import Error, Module, Op, Pass, Region, Value, builder
 from irc.ir.expr import Size, maximum, minimum, product
 from irc.ir.rewriter import Patterns, Replacement, erase_dead
 from irc.ir.types import DYNAMIC, ScalarType, f32, f64, i32, i64, ui64
+from irc.passes.graph.common.signs import spell_out_signs
+from irc.passes.graph.common.typical import stays_within, typical, typical_count
 from irc.passes.graph.lower_to_graph import LowerToGraph
-from irc.passes.graph.signs import spell_out_signs
-from irc.passes.graph.typical import stays_within, typical, typical_count
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import is_free, is_permutation
 from irc.passes.kernel.axes import normalize

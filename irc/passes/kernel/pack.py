@@ -16,7 +16,7 @@ from irc.ir import Module, Op, Pass, Value, builder
 from irc.ir.expr import Size, bounds, evaluate, leaves, minimum, stride, substitute, variable
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
-from irc.passes.graph.typical import typical_count
+from irc.passes.graph.common.typical import typical_count
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import (
     Dependence,

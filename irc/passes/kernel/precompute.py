@@ -10,7 +10,7 @@ from irc.dialects.func import Function
 from irc.interpreter import Interpreter
 from irc.ir import Module, Pass, builder
 from irc.ir.rewriter import erase_dead
-from irc.passes.graph.typical import typical_count
+from irc.passes.graph.common.typical import typical_count
 from irc.passes.kernel.analysis import (
     has_named_sizes,
     independent_axes,

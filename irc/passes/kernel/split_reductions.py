@@ -11,7 +11,7 @@ from irc.ir.expr import Expr, Size, product, variable
 from irc.ir.ranges import constant_factor
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import TensorType
-from irc.passes.graph.typical import assume, typical_count
+from irc.passes.graph.common.typical import assume, typical_count
 from irc.passes.kernel import building
 from irc.passes.kernel.analysis import (
     extent,

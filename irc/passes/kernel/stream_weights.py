@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from irc.dialects import kernel
 from irc.ir import Module, Pass, Value, builder
 from irc.ir.expr import Size, leaves, substitute, variable
-from irc.passes.graph.typical import typical_count
+from irc.passes.graph.common.typical import typical_count
 from irc.passes.kernel.analysis import extent, reads_weights, thread_share
 from irc.passes.kernel.building import address
 from irc.target import CACHE_LINE, DEFAULT_TARGET, target_named

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from irc.dialects import kernel
 from irc.ir import Module, Pass
-from irc.passes.graph.typical import typical
+from irc.passes.graph.common.typical import typical
 from irc.passes.kernel.analysis import Dependence, footprint, point_count, run_count
 from irc.passes.kernel.axes import output_order
 from irc.passes.kernel.cost_model import imbalance, ranked_tiles

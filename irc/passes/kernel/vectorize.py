@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from irc.dialects import kernel
 from irc.dialects.graph.reduction import Sort
 from irc.ir import Module, Pass, Value
-from irc.passes.graph.sort_keys import LANES, suits_network
-from irc.passes.graph.typical import typical
+from irc.passes.graph.common.sort_keys import LANES, suits_network
+from irc.passes.graph.common.typical import typical
 from irc.passes.kernel.analysis import Dependence, extent, independent_axes, keeps_order
 from irc.passes.kernel.cost_model import imbalance, ranked_tiles
 from irc.passes.kernel.division import FEWEST_ROWS

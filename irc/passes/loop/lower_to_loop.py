@@ -18,8 +18,8 @@ from irc.ir.attributes import UNIT
 from irc.ir.expr import bounds, minimum
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import DYNAMIC, MemRefType, TensorType, Type, bind_sizes
-from irc.passes.graph.lift_variables import LiftVariables
-from irc.passes.graph.sizes import substitute_within
+from irc.passes.graph.shapes.sizes import substitute_within
+from irc.passes.graph.variables.lift_variables import LiftVariables
 from irc.passes.kernel.analysis import flops, is_ahead, is_fresh, is_frozen, stays_in_row, store_of
 from irc.passes.kernel.parallelize_loops import BY_ROWS, shared_tiles
 from irc.passes.kernel.place_results import PlaceResults

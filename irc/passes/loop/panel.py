@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from irc.dialects import kernel
 from irc.ir import Value
 from irc.ir.expr import Size, product, stride
-from irc.passes.graph.typical import typical
+from irc.passes.graph.common.typical import typical
 from irc.passes.kernel.analysis import size_of
 from irc.passes.kernel.building import address
 from irc.passes.loop.building import Storage, allocate, for_range

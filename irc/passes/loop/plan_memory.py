@@ -13,7 +13,7 @@ from irc.dialects import loop
 from irc.dialects.func import Function
 from irc.ir import Module, Op, Pass, Value
 from irc.ir.expr import Size, maximum
-from irc.passes.graph.typical import typical
+from irc.passes.graph.common.typical import typical
 from irc.target import CACHE_LINE
 
 WORKSPACE = "irc.workspace_bytes"

@@ -8,7 +8,7 @@ from irc.dialects import loop
 from irc.ir import Module, Op, Pass, builder
 from irc.ir.expr import Expr, Size, bounds, is_fixed
 from irc.ir.types import VectorType
-from irc.passes.graph.typical import typical, typical_count
+from irc.passes.graph.common.typical import typical, typical_count
 from irc.target import CACHE_LINE
 
 SMALLEST_BYTES = 24 * 1024

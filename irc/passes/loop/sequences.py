@@ -14,7 +14,7 @@ from irc.dialects.graph.reduction import Cumulative, Sort
 from irc.ir import Value
 from irc.ir.expr import Size, product, variable
 from irc.ir.types import f64, ui64
-from irc.passes.graph.typical import typical_count
+from irc.passes.graph.common.typical import typical_count
 from irc.passes.kernel.parallelize import WORTH_THREADS
 from irc.passes.loop.building import Storage, for_range, if_positive, parallel
 

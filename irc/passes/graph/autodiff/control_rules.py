@@ -26,7 +26,7 @@ from irc.dialects.graph.shape import (
 from irc.ir import Op, Region, Value, builder
 from irc.passes.graph.autodiff.reverse import Flow, ReverseWalk, step_across, through_expansion
 from irc.passes.graph.autodiff.rules import Gradients
-from irc.passes.graph.regions import (
+from irc.passes.graph.common.regions import (
     before_yield,
     build_region,
     captured_values,

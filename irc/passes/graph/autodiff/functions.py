@@ -14,7 +14,7 @@ from irc.ir.diagnostics import suggestion
 from irc.ir.module import module_of
 from irc.passes.graph.autodiff.reverse import Flow, ReverseWalk, pull_back, step_across
 from irc.passes.graph.autodiff.rules import Gradients
-from irc.passes.graph.call_graph import (
+from irc.passes.graph.common.call_graph import (
     add_derived_function,
     callees_first,
     calls_in,
@@ -23,13 +23,13 @@ from irc.passes.graph.call_graph import (
     drop_unused_functions,
     public_functions,
 )
-from irc.passes.graph.infer_shapes import infer_function
+from irc.passes.graph.common.regions import before_yield, build_region, recording
 from irc.passes.graph.inline import inline_call, replace_by_body, works_on_tensors
-from irc.passes.graph.lower_stablehlo import LowerStablehlo
-from irc.passes.graph.regions import before_yield, build_region, recording
-from irc.passes.graph.sizes import name_anonymous_sizes
-from irc.passes.graph.specialize import Specializations, set_input_types
-from irc.passes.graph.variable_state import thread_variables, variables_used
+from irc.passes.graph.shapes.infer_shapes import infer_function
+from irc.passes.graph.shapes.sizes import name_anonymous_sizes
+from irc.passes.graph.shapes.specialize import Specializations, set_input_types
+from irc.passes.graph.stablehlo import LowerStablehlo
+from irc.passes.graph.variables.variable_state import thread_variables, variables_used
 
 Source = int | str
 """The position of a parameter, or the name of a variable."""

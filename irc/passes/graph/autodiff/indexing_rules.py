@@ -13,8 +13,8 @@ from irc.ir.expr import product
 from irc.ir.types import TensorType, i32
 from irc.passes.graph.autodiff.reverse import Flow, ReverseWalk, step_across
 from irc.passes.graph.autodiff.rules import Gradients, gradient_rule
-from irc.passes.graph.axes import move_axis
-from irc.passes.graph.regions import set_yielded
+from irc.passes.graph.common.axes import move_axis
+from irc.passes.graph.common.regions import set_yielded
 
 
 @gradient_rule(DynamicSlice)

@@ -23,7 +23,7 @@ from irc.ir import Value
 from irc.ir.expr import maximum
 from irc.ir.types import i1
 from irc.passes.graph.autodiff.rules import Gradients, gradient_rule, unbroadcast
-from irc.passes.graph.axes import inverse_permutation, slice_axis
+from irc.passes.graph.common.axes import inverse_permutation, slice_axis
 
 
 @gradient_rule(Cast)

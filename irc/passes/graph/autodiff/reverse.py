@@ -15,8 +15,8 @@ from irc.ir.rewriter import is_dead
 from irc.ir.types import DYNAMIC, TensorType, compatible
 from irc.passes.graph.autodiff.rules import RULES, Gradients, Rule
 from irc.passes.graph.autodiff.sums import GradientSums
-from irc.passes.graph.regions import build_expansion, recording
-from irc.passes.graph.sizes import sizes_of
+from irc.passes.graph.common.regions import build_expansion, recording
+from irc.passes.graph.shapes.sizes import sizes_of
 
 Flow: TypeAlias = Iterable[tuple[Value, Value | None]]
 """Values, each with a gradient to add to its own, or None."""

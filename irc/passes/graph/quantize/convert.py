@@ -16,7 +16,7 @@ from irc.ir import Error, Module, Op, Pass, Value, builder
 from irc.ir.attributes import SymbolRef
 from irc.ir.module import symbol_name
 from irc.ir.rewriter import erase_dead
-from irc.passes.graph.cse import merge_duplicates
+from irc.passes.graph.optimize.cse import merge_duplicates
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.normalize import Normalized, forget_origins, kind_of, normalize
 from irc.passes.graph.quantize.pairs import insert_pairs

@@ -20,16 +20,16 @@ from irc.ir.conditions import collecting
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import f32
 from irc.passes.graph.autodiff import Autodiff
-from irc.passes.graph.canonicalize.patterns import before_broadcast, has_exact_shapes
-from irc.passes.graph.infer_shapes import infer_function, name_sizes
 from irc.passes.graph.inline import Inline
-from irc.passes.graph.lower_stablehlo import LowerStablehlo
+from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast, has_exact_shapes
+from irc.passes.graph.optimize.sink_transposes import SinkTransposes
 from irc.passes.graph.quantize.fold_affine import fold_affine
 from irc.passes.graph.quantize.primitives import VIEWS, is_ranked, simplified, sweep
 from irc.passes.graph.quantize.sink_dequantize import SinkDequantize
-from irc.passes.graph.sink_transposes import SinkTransposes
-from irc.passes.graph.specialize import keep_only
-from irc.passes.graph.variable_state import variables_used
+from irc.passes.graph.shapes.infer_shapes import infer_function, name_sizes
+from irc.passes.graph.shapes.specialize import keep_only
+from irc.passes.graph.stablehlo import LowerStablehlo
+from irc.passes.graph.variables.variable_state import variables_used
 
 
 @dataclass(frozen=True, slots=True)

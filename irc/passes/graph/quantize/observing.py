@@ -12,8 +12,8 @@ from irc.dialects.graph.variables import Variable
 from irc.interpreter import Interpreter
 from irc.ir import Module, Op, Region, Value
 from irc.ir.types import Array, type_of
-from irc.passes.graph.infer_shapes import infer_function
-from irc.passes.graph.specialize import set_input_types
+from irc.passes.graph.shapes.infer_shapes import infer_function
+from irc.passes.graph.shapes.specialize import set_input_types
 
 Observer = Callable[[Value, Array], None]
 

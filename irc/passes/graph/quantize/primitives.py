@@ -20,8 +20,8 @@ from irc.interpreter import Interpreter
 from irc.ir import Error, Op, Region, Value, builder
 from irc.ir.attributes import DenseElements
 from irc.ir.types import Array, i32
-from irc.passes.graph.canonicalize.patterns import before_broadcast
-from irc.passes.graph.regions import build_expansion
+from irc.passes.graph.common.regions import build_expansion
+from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast
 
 VIEWS = (Reshape, Transpose, Reverse, Broadcast, Windows, Cast)
 """Their results hold the same numbers as their operands."""

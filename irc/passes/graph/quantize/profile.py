@@ -24,7 +24,7 @@ from irc.passes.graph.quantize.normalize import Normalized, kind_of, normalize
 from irc.passes.graph.quantize.observing import Runner
 from irc.passes.graph.quantize.primitives import VIEWS
 from irc.passes.graph.quantize.statistics import Statistics
-from irc.passes.graph.specialize import keep_only
+from irc.passes.graph.shapes.specialize import keep_only
 
 FORMAT, VERSION = "irc-profile", 1
 

@@ -17,7 +17,7 @@ from irc.dialects.graph.shape import Transpose, transpose
 from irc.interpreter import Interpreter
 from irc.ir import Op, Value
 from irc.ir.types import Array, ScalarType, i32, ui8
-from irc.passes.graph.canonicalize.patterns import before_broadcast
+from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.parameters import transposed
 from irc.passes.graph.quantize.primitives import folded, known, number

@@ -32,7 +32,6 @@ from irc.ir.conditions import may_be_nonnegative
 from irc.ir.expr import Size, product
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import i32
-from irc.passes.graph.infer_shapes import name_sizes
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.parameters import (
     full_shape,
@@ -52,6 +51,7 @@ from irc.passes.graph.quantize.primitives import (
     sweep,
 )
 from irc.passes.graph.quantize.rescaling import Rescaling, has_parameters, is_zero
+from irc.passes.graph.shapes.infer_shapes import name_sizes
 
 LARGEST_SUM = 2**31 - 1
 LARGEST_STEP = 255

@@ -7,11 +7,11 @@ from irc.dialects.graph.control import While
 from irc.ir import Module, Op, builder
 from irc.ir.rewriter import rewrite
 from irc.ir.types import refine
-from irc.passes.graph.call_graph import callees_first, check_expansion
-from irc.passes.graph.infer_shapes import infer_function
+from irc.passes.graph.common.call_graph import callees_first, check_expansion
 from irc.passes.graph.inline import Inline, inline_call
-from irc.passes.graph.sizes import name_anonymous_sizes
-from irc.passes.graph.specialize import Specializations
+from irc.passes.graph.shapes.infer_shapes import infer_function
+from irc.passes.graph.shapes.sizes import name_anonymous_sizes
+from irc.passes.graph.shapes.specialize import Specializations
 from irc.passes.graph.stablehlo.idioms import IDIOMS
 from irc.passes.graph.stablehlo.loops import raise_to_scan
 

@@ -13,7 +13,7 @@ from irc.dialects.graph.indexing import DynamicSlice, UpdateSlice
 from irc.dialects.graph.shape import reshape
 from irc.ir import Op, Value, builder
 from irc.ir.types import Array
-from irc.passes.graph.regions import set_yielded
+from irc.passes.graph.common.regions import set_yielded
 
 
 def raise_to_scan(loop: While) -> None:

@@ -10,10 +10,10 @@ from irc.ir import Error, Module, Pass, Region, Value, builder
 from irc.ir.diagnostics import plural
 from irc.ir.expr import Size, variable
 from irc.passes.graph.autodiff.functions import flat_copy
-from irc.passes.graph.axes import move_axis
-from irc.passes.graph.call_graph import add_derived_function, check_expansion
-from irc.passes.graph.lower_stablehlo import LowerStablehlo
-from irc.passes.graph.sizes import size_names
+from irc.passes.graph.common.axes import move_axis
+from irc.passes.graph.common.call_graph import add_derived_function, check_expansion
+from irc.passes.graph.shapes.sizes import size_names
+from irc.passes.graph.stablehlo import LowerStablehlo
 from irc.passes.graph.vmap import control_rules, primitive_rules
 from irc.passes.graph.vmap.batcher import Batcher
 

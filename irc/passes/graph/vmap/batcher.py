@@ -11,7 +11,7 @@ from irc.dialects.graph.variables import Assign
 from irc.ir import Op, Region, Value, builder
 from irc.ir.expr import Size
 from irc.ir.types import DYNAMIC
-from irc.passes.graph.regions import set_yielded
+from irc.passes.graph.common.regions import set_yielded
 
 Rule: TypeAlias = Callable[["Batcher", Any], Value | Sequence[Value] | None]
 """Builds the batches of the results of an op that has a batched input. It returns None, and builds

@@ -17,9 +17,9 @@ from irc.ir import Error, Op, Region, Value, builder
 from irc.passes.graph.autodiff import RULES
 from irc.passes.graph.autodiff.functions import expansion_of
 from irc.passes.graph.autodiff.reverse import apply_rule
-from irc.passes.graph.axes import move_axis
+from irc.passes.graph.common.axes import move_axis
+from irc.passes.graph.common.regions import captured_values, set_yielded
 from irc.passes.graph.inline import works_on_tensors
-from irc.passes.graph.regions import captured_values, set_yielded
 from irc.passes.graph.vmap.batcher import Batcher, batching_rule
 
 

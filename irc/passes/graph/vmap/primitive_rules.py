@@ -33,7 +33,7 @@ from irc.dialects.graph.shape import (
     transpose,
 )
 from irc.ir import Op, Value
-from irc.passes.graph.axes import move_axis
+from irc.passes.graph.common.axes import move_axis
 from irc.passes.graph.vmap.batcher import Batcher, batching_rule
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from irc.dialects.graph.reduction import Sort
-from irc.passes.graph.sort_keys import key_type, network_lanes
-from irc.passes.graph.typical import typical
+from irc.passes.graph.common.sort_keys import key_type, network_lanes
+from irc.passes.graph.common.typical import typical
 from irc.passes.loop.building import Storage, when
 from irc.passes.loop.sequences import Line, for_each_line
 from irc.passes.loop.sorting.merge import merge_sort

@@ -13,8 +13,8 @@ from irc.dialects.graph.reduction import Sort
 from irc.ir import Value, expr
 from irc.ir.expr import Size, variable
 from irc.ir.types import index, integer_type
-from irc.passes.graph.sort_keys import build_key
-from irc.passes.graph.typical import typical, typical_count
+from irc.passes.graph.common.sort_keys import build_key
+from irc.passes.graph.common.typical import typical, typical_count
 from irc.passes.loop.building import Storage, allocate, for_range, index_value, parallel
 from irc.passes.loop.sequences import Line
 from irc.target import CACHE_LINE

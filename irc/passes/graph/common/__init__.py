@@ -1,0 +1,1 @@
+"""What passes of several kinds share. No file here is a pass."""

@@ -1,0 +1,1 @@
+"""Passes that change only how fast a function runs, and its rounding."""

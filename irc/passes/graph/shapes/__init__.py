@@ -1,0 +1,1 @@
+"""Sizes and ranks: inferring them, giving them values, and leaving them open."""

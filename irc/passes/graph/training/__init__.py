@@ -1,0 +1,1 @@
+"""From a model or a loss to a step of training or validation, on one process or several."""

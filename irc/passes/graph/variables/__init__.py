@@ -1,0 +1,1 @@
+"""Variables: they become parameters and results, and those that do not change are marked."""
