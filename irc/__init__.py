@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-importlib.import_module("irc.forking")  # Before anything is imported lazily.
+importlib.import_module("irc.system.forking")  # Before anything is imported lazily.
 
 if TYPE_CHECKING:
     import numpy

@@ -1,4 +1,89 @@
-"""Random numbers from keys."""
+"""Random numbers, each a pure function of a key. They are the same bits on every back end."""
 
-from irc.frontend.random import *  # noqa: F403
-from irc.frontend.random import __all__ as __all__
+from __future__ import annotations
+
+from typing import Any
+
+from irc.dialects.graph import random as ops
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import ArrayLike, DTypeLike, as_array, element_type, is_number
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.signature import plain
+from irc.frontend.namespace.axes import as_shape
+from irc.frontend.namespace.creation import arange
+from irc.frontend.namespace.elementwise import less, where
+from irc.frontend.namespace.searching import argsort, take
+from irc.frontend.tracing.trace import Tracer
+from irc.ir import Op
+from irc.ir.types import f32, i32, i64, ui32, ui64
+
+__all__ = [
+    "bernoulli", "bits", "fold_in", "key", "normal", "permutation", "randint", "split", "uniform",
+]  # fmt: skip
+
+
+def key(seed: Any) -> Array:
+    """The key for an integer, which may be traced."""
+    seed = plain(seed) if not isinstance(seed, Tracer) else seed
+    if type(seed) is int:
+        return as_array(ops.key_from_seed(seed))
+    if not isinstance(seed, Tracer) or not seed.type.element.is_integer or seed.shape:
+        fail(f"a seed must be one integer, not {seed!r}")
+    wide = as_array(seed, i64)
+    return as_array([wide >> 32, wide], ui32)
+
+
+def split(key: ArrayLike, count: int = 2) -> Array:
+    """`count` independent keys, as the rows of a matrix."""
+    return apply(ops.RandomSplit, as_array(key), count=plain(count))
+
+
+def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
+    """A new key for each integer in `data`, such as the number of a step."""
+    return apply(ops.RandomFoldIn, as_array(key), as_array(data))
+
+
+def _draw(kind: type[Op], key: ArrayLike, shape: Any, dtype: DTypeLike) -> Array:
+    return apply(kind, as_array(key), shape=as_shape(shape), dtype=element_type(dtype))
+
+
+def bits(key: ArrayLike, shape: Any = (), dtype: DTypeLike = ui32) -> Array:
+    return _draw(ops.RandomBits, key, shape, dtype)
+
+
+def normal(key: ArrayLike, shape: Any = (), dtype: DTypeLike = f32) -> Array:
+    return _draw(ops.RandomNormal, key, shape, dtype)
+
+
+def uniform(
+    key: ArrayLike,
+    shape: Any = (),
+    dtype: DTypeLike = f32,
+    minval: ArrayLike = 0,
+    maxval: ArrayLike = 1,
+) -> Array:
+    """`minval + (maxval - minval) * u`, for `u` spread evenly over [0, 1)."""
+    drawn = _draw(ops.RandomUniform, key, shape, dtype)
+    low, high = (as_array(bound, drawn.type.element) for bound in (minval, maxval))
+    return low + (high - low) * drawn
+
+
+def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Any = None) -> Array:
+    """True with the probability `p`."""
+    return less(uniform(key, as_array(p).shape if shape is None else shape), p)
+
+
+def randint(
+    key: ArrayLike, shape: Any, minval: ArrayLike, maxval: ArrayLike, dtype: DTypeLike = i32
+) -> Array:
+    """Integers in `[minval, maxval)`, or `minval` if that is empty."""
+    low, high = as_array(minval, i64), as_array(maxval, i64)
+    count = as_array(where(high > low, high - low, 1), ui64)
+    return as_array(low + as_array(bits(key, shape, ui64) % count, i64), element_type(dtype))
+
+
+def permutation(key: ArrayLike, x: ArrayLike) -> Array:
+    """The rows of `x`, or the integers below it, shuffled."""
+    array = arange(x) if is_number(x) or not as_array(x).shape else as_array(x)
+    return take(array, argsort(bits(key, array.shape[0], ui64)))

@@ -17,7 +17,7 @@ from irc.cli.source import add_source_arguments, read_module, symbol
 from irc.cli.train import add_settings
 from irc.codegen.bundle.model import Bundle, check_name
 from irc.frontend.bundle import Options, compile_bundle
-from irc.frontend.bundle_files import Written, check_folder, machine_code_bytes, write_bundle
+from irc.frontend.bundle.files import Written, check_folder, machine_code_bytes, write_bundle
 from irc.ir import Error
 from irc.runtime import host_target
 from irc.runtime.threads import MAX_THREADS

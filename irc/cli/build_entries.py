@@ -11,8 +11,8 @@ from irc.cli.run import refuse_random_variables
 from irc.cli.source import symbol
 from irc.dialects.func import STATIC, entry_function
 from irc.frontend.bundle import Source
-from irc.frontend.data import fitted_type, read_input, read_inputs
-from irc.frontend.data_fitting import Parameters
+from irc.frontend.data.fitting import Parameters
+from irc.frontend.data.inputs import fitted_type, read_input, read_inputs
 from irc.frontend.training.plan import file_settings
 from irc.frontend.training.schedules import learning_rates
 from irc.frontend.training.settings import FIELDS, Settings, merge

@@ -9,9 +9,9 @@ from irc.dialects.func import STATIC, entry_function
 from irc.dialects.graph.initializers import initial_value, is_random
 from irc.dialects.graph.variables import Variable
 from irc.frontend.compiled import isolate
-from irc.frontend.data import fitted_array, fitted_type, read_inputs
-from irc.frontend.data_fitting import Parameters
-from irc.frontend.weights import embed_weights
+from irc.frontend.data.fitting import Parameters
+from irc.frontend.data.inputs import fitted_array, fitted_type, read_inputs
+from irc.frontend.data.weights import embed_weights
 from irc.ir import Module, Pass
 from irc.ir.attributes import DenseElements
 from irc.ir.types import Array, TensorType

@@ -23,8 +23,8 @@ from irc.cli.parser import CommandParser
 from irc.cli.source import add_source_arguments, check_output, module_from, read_source, write_text
 from irc.cli.train import add_settings
 from irc.dialects.func import Function, entry_function
-from irc.frontend.data import fitted_array, read_inputs
-from irc.frontend.data_fitting import Parameters
+from irc.frontend.data.fitting import Parameters
+from irc.frontend.data.inputs import fitted_array, read_inputs
 from irc.frontend.training.plan import file_settings
 from irc.frontend.training.settings import FIELDS, merge
 from irc.ir import Error, Module, Pass, PassManager

@@ -15,8 +15,8 @@ from typing import get_args
 
 from irc.cli.source import add_source_arguments, check_output, read_module, write_text
 from irc.dialects.func import entry_function
-from irc.frontend.data import Input, fitted_array, read_inputs
-from irc.frontend.data_fitting import Parameters
+from irc.frontend.data.fitting import Parameters
+from irc.frontend.data.inputs import Input, fitted_array, read_inputs
 from irc.frontend.quantization import quantize
 from irc.ir import Error
 from irc.ir.types import Array

@@ -18,16 +18,16 @@ from irc.dialects.func import Function, entry_function
 from irc.dialects.graph.initializers import is_random
 from irc.dialects.graph.variables import Variable
 from irc.frontend.compiled import Compiled, weights
-from irc.frontend.data import fitted_array, read_inputs
-from irc.frontend.data_files import check_format, write_arrays
-from irc.frontend.data_fitting import Parameters
-from irc.frontend.weights import check_replaceable, save_weights
-from irc.interrupts import interrupts_enforced
+from irc.frontend.data.fitting import Parameters
+from irc.frontend.data.inputs import fitted_array, read_inputs
+from irc.frontend.data.outputs import check_format, write_arrays
+from irc.frontend.data.weights import check_replaceable, save_weights
 from irc.ir import Error, Module
 from irc.ir.types import Array, type_of
 from irc.passes.graph.common.call_graph import callees_first
 from irc.passes.graph.variables.variable_state import variables_used
 from irc.runtime import choose_backend
+from irc.system.interrupts import interrupts_enforced
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,9 @@
 """The names that `irc` offers for arrays and for functions of them."""
 
-from irc.frontend.array import Array as Array
-from irc.frontend.exporting import trace as trace
-from irc.frontend.function_builder import FunctionBuilder as FunctionBuilder
-from irc.frontend.function_builder import op as op
+from irc.frontend.arrays.array import Array as Array
+from irc.frontend.arrays.pytree import tree_map as tree_map
+from irc.frontend.arrays.variable import Variable as Variable
+from irc.frontend.jit import jit as jit
 from irc.frontend.namespace.creation import *  # noqa: F403
 from irc.frontend.namespace.dtypes import *  # noqa: F403
 from irc.frontend.namespace.elementwise import *  # noqa: F403
@@ -11,7 +11,9 @@ from irc.frontend.namespace.linalg import *  # noqa: F403
 from irc.frontend.namespace.manipulation import *  # noqa: F403
 from irc.frontend.namespace.searching import *  # noqa: F403
 from irc.frontend.namespace.statistics import *  # noqa: F403
-from irc.frontend.pytree import tree_map as tree_map
+from irc.frontend.tracing.exporting import trace as trace
+from irc.frontend.tracing.function_builder import FunctionBuilder as FunctionBuilder
+from irc.frontend.tracing.function_builder import op as op
 from irc.frontend.transforms.control import cond as cond
 from irc.frontend.transforms.control import scan as scan
 from irc.frontend.transforms.control import while_loop as while_loop
@@ -20,7 +22,5 @@ from irc.frontend.transforms.grad import grad as grad
 from irc.frontend.transforms.grad import stop_gradient as stop_gradient
 from irc.frontend.transforms.grad import value_and_grad as value_and_grad
 from irc.frontend.transforms.grad import vjp as vjp
-from irc.frontend.transforms.jit import jit as jit
 from irc.frontend.transforms.tape import GradientTape as GradientTape
 from irc.frontend.transforms.vmap import vmap as vmap
-from irc.frontend.variable import Variable as Variable

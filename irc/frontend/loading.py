@@ -13,7 +13,7 @@ from irc.ir.files import PathLike, read_text
 from irc.ir.storage import STORED, load_stored
 
 if TYPE_CHECKING:
-    from irc.frontend.weights import Weights
+    from irc.frontend.data.weights import Weights
 
 
 @memory_errors()
@@ -59,7 +59,7 @@ def load(
 
         AddHead(head).run(module)
     if weights is not None:
-        from irc.frontend.weights import embed_weights
+        from irc.frontend.data.weights import embed_weights
 
         embed_weights(module, weights)
     return module

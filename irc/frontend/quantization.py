@@ -10,8 +10,8 @@ from irc.dialects.func import STATIC, entry_function
 from irc.dialects.graph.initializers import initial_value, is_random
 from irc.dialects.graph.variables import Variable
 from irc.frontend.compiled import Compiled, isolate
-from irc.frontend.data_fitting import Parameters, as_array, with_fitted_rows
-from irc.frontend.weights import Weights, embed_weights
+from irc.frontend.data.fitting import Parameters, as_array, with_fitted_rows
+from irc.frontend.data.weights import Weights, embed_weights
 from irc.ir import Error, Module, Value, verify
 from irc.ir.attributes import DenseElements
 from irc.ir.files import PathLike, check_output

@@ -15,10 +15,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from irc.interrupts import interrupts_deferred
 from irc.ir.diagnostics import Error, Location
 from irc.ir.types import Array, bf16
-from irc.scratch import scratch_folder
+from irc.system.interrupts import interrupts_deferred
+from irc.system.scratch import scratch_folder
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -12,7 +12,6 @@ from typing import Any
 import lark
 from lark import Token
 
-from irc import cache_folder
 from irc.ir import builder
 from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef
 from irc.ir.collector import collector_paused
@@ -40,6 +39,7 @@ from irc.ir.verifier import (
     infer_checked,
     verify,
 )
+from irc.system import cache_folder
 
 
 def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:

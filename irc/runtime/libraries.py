@@ -10,11 +10,11 @@ from typing import Any
 # A library from `ffi.dlopen` stays loaded for ever. One from here goes with its last reference.
 from _cffi_backend import load_library as dlopen
 
-from irc import cache_folder
 from irc.ir import Error
 from irc.ir.files import file_error
 from irc.runtime.toolchain import FLAGS, toolchain
-from irc.scratch import scratch_folder
+from irc.system import cache_folder
+from irc.system.scratch import scratch_folder
 
 
 def entry_name(*sources: object, suffix: str) -> str:

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from irc import cache_folder
 from irc.codegen import ENTRY, emit_c
 from irc.dialects import functions
 from irc.dialects.constant import ConstantOp
@@ -32,6 +31,7 @@ from irc.runtime.buffers import ffi
 from irc.runtime.libraries import cached_library, entry_name, library_name, load_library
 from irc.runtime.threads import core_count
 from irc.runtime.toolchain import FLAGS, toolchain
+from irc.system import cache_folder
 
 _MOST_CONSTANT_BYTES = 4 << 20
 """The cache is no place for a large model's weights."""

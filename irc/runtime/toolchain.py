@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from irc.forking import no_fork
-from irc.interrupts import interrupts_deferred
 from irc.ir import Error
+from irc.system.forking import no_fork
+from irc.system.interrupts import interrupts_deferred
 from irc.target import TARGETS, Target
 
 FLAGS = (

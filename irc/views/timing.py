@@ -11,8 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from irc.dialects.func import Function
-from irc.frontend.compiled_variables import Variables
-from irc.frontend.data_fitting import fit
+from irc.frontend.compiled.variables import Variables
+from irc.frontend.data.fitting import fit
 from irc.ir import Error
 from irc.ir.conditions import describe, value_at
 from irc.ir.diagnostics import ExecutionError

@@ -10,7 +10,7 @@ import pytest
 
 from irc.codegen.bundle.model import c_type
 from irc.frontend.bundle import Options, Source, compile_bundle
-from irc.frontend.bundle_files import write_bundle
+from irc.frontend.bundle.files import write_bundle
 from irc.ir import PassManager
 from irc.ir.expr import substitute
 from irc.ir.types import bind_sizes, type_of

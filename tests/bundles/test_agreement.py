@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import irc
-from irc.frontend.weights import embed_weights
+from irc.frontend.data.weights import embed_weights
 from irc.ir.types import ELEMENT_TYPES, SCALAR_TYPES
 from irc.passes.graph.shapes.specialize import keep_only
 from tests.backends.test_agreement import (

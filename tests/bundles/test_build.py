@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import irc
-from irc.frontend import bundle_files
-from irc.frontend.weights import embed_weights
+from irc.frontend.bundle import files as bundle_files
+from irc.frontend.data.weights import embed_weights
 from tests.bundles.harness import ISO, SANITIZED, STRICT, Built, Setup, need, run_program, shell
 from tests.ops.cases import Draw, assert_close, run
 

@@ -10,7 +10,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import irc
-from irc.frontend.weights import save_weights
+from irc.frontend.data.weights import save_weights
 from irc.ir.files import replacing
 
 TEXT = f"""

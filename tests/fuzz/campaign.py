@@ -18,7 +18,7 @@ import irc
 from irc.codegen import emit_c
 from irc.dialects.func import Function
 from irc.frontend.compiled import isolate
-from irc.frontend.data_fitting import Parameters
+from irc.frontend.data.fitting import Parameters
 from irc.ir import PassManager, verify
 from irc.ir.printer import PrintOptions, print_ir
 from irc.passes.graph.shapes.check_sizes import CheckSizes

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import irc
-from irc.frontend import eager_choice, program
+from irc.frontend.arrays import eager_choice, program
 from irc.interpreter.prepared import prepared, quietly
 from tests.ops.cases import FAMILIES, Draw, assert_close, module_of
 

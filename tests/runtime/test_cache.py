@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import irc
-from irc import cache_folder
+from irc.system import cache_folder
 
 PROGRAM = """func.func @main(%x: tensor<4xf32>, %i: tensor<i32>) {
   %table = graph.constant dense<[10.0, 20.0, 30.0]>

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import irc
-from irc.frontend import program
+from irc.frontend.arrays import program
 
 TABLE = np.arange(60, dtype=np.float32).reshape(20, 3)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import irc
-from irc.frontend import compiled_code
+from irc.frontend.compiled import code as compiled_code
 from irc.ir.files import spill
 
 ADD = """

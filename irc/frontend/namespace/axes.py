@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from irc.frontend.conversion import ArrayLike, as_array, to_numpy
-from irc.frontend.locations import fail
-from irc.frontend.operators import Tensor
-from irc.frontend.signature import plain
-from irc.frontend.trace import Tracer
+from irc.frontend.arrays.conversion import ArrayLike, as_array, to_numpy
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.operators import Tensor
+from irc.frontend.arrays.signature import plain
+from irc.frontend.tracing.trace import Tracer
 from irc.ir.expr import Expr
 from irc.ir.types import Shape
 

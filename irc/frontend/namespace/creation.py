@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from irc.dialects.graph.shape import Cast, Iota
-from irc.frontend.array import Array
-from irc.frontend.conversion import (
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import (
     ArrayLike,
     DTypeLike,
     as_array,
@@ -17,15 +17,15 @@ from irc.frontend.conversion import (
     is_number,
     meeting_element,
 )
-from irc.frontend.locations import fail
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.operators import Tensor
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.signature import plain
 from irc.frontend.namespace.axes import as_shape
 from irc.frontend.namespace.dtypes import check_device
 from irc.frontend.namespace.elementwise import where
 from irc.frontend.namespace.manipulation import broadcast_arrays, broadcast_to, reshape
-from irc.frontend.operators import Tensor
-from irc.frontend.program import apply
-from irc.frontend.signature import plain
-from irc.frontend.trace import joining
+from irc.frontend.tracing.trace import joining
 from irc.ir.conditions import may_be_nonnegative
 from irc.ir.expr import Size, maximum
 from irc.ir.types import ScalarType, f32, f64, i1, i32, i64

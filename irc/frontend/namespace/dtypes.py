@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from irc.frontend.array import Array
-from irc.frontend.conversion import (
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import (
     ArrayLike,
     DTypeLike,
     as_array,
@@ -17,8 +17,8 @@ from irc.frontend.conversion import (
     is_number,
     meeting_element,
 )
-from irc.frontend.locations import fail
-from irc.frontend.operators import Tensor
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.operators import Tensor
 from irc.ir.diagnostics import suggestion
 from irc.ir.types import ELEMENT_TYPES, ScalarType, TensorType, bf16, i1
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from irc.dialects import functions
 from irc.dialects.elementwise import ELEMENTWISE_FUNCTIONS, TensorBitcast
 from irc.dialects.graph.selection import Clip
-from irc.frontend.array import Array
-from irc.frontend.conversion import ArrayLike, as_array, is_number, promote
-from irc.frontend.program import apply
-from irc.frontend.trace import active_trace
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import ArrayLike, as_array, is_number, promote
+from irc.frontend.arrays.program import apply
+from irc.frontend.tracing.trace import active_trace
 from irc.ir import OPS, Value
 from irc.ir.types import i1, integer_type
 

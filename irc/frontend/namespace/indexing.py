@@ -11,14 +11,14 @@ from irc.dialects.elementwise import broadcast_shapes
 from irc.dialects.graph.indexing import Gather
 from irc.dialects.graph.selection import Take
 from irc.dialects.graph.shape import Slice
-from irc.frontend.array import Array
-from irc.frontend.conversion import as_array
-from irc.frontend.locations import fail
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import as_array
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
 from irc.frontend.namespace.axes import known_contents
 from irc.frontend.namespace.manipulation import flip, moveaxis, reshape
-from irc.frontend.program import apply
-from irc.frontend.trace import Tracer
-from irc.frontend.traced_size import as_in_this_call, as_size
+from irc.frontend.tracing.trace import Tracer
+from irc.frontend.tracing.traced_size import as_in_this_call, as_size
 from irc.ir import Value
 from irc.ir.conditions import assume, may_be_nonnegative
 from irc.ir.expr import Expr, Size, bounds, maximum, minimum

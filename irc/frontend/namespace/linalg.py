@@ -9,14 +9,14 @@ from typing import Any
 
 from irc.dialects.graph.contraction import Contract
 from irc.dialects.graph.matmul import Matmul
-from irc.frontend.array import Array
-from irc.frontend.conversion import ArrayLike, as_array, promote
-from irc.frontend.locations import fail
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import ArrayLike, as_array, promote
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.signature import plain
 from irc.frontend.namespace import statistics
 from irc.frontend.namespace.axes import axes_in
 from irc.frontend.namespace.manipulation import moveaxis, permute_dims
-from irc.frontend.program import apply
-from irc.frontend.signature import plain
 
 __all__ = ["einsum", "matmul", "matrix_transpose", "tensordot", "vecdot"]
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from irc.dialects.elementwise import broadcast_shapes
 from irc.dialects.graph import shape as ops
-from irc.frontend.array import Array
-from irc.frontend.conversion import ArrayLike, as_array, fitted, promote
-from irc.frontend.locations import fail
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import ArrayLike, as_array, fitted, promote
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.signature import plain
 from irc.frontend.namespace.axes import along, as_shape, as_tuple, axes_in, axis_in, known_contents
-from irc.frontend.program import apply
-from irc.frontend.signature import plain
 from irc.ir.types import sizes_may_agree
 
 __all__ = [

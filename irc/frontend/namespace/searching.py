@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from irc.dialects.graph import ordering, selection
-from irc.frontend.array import Array
-from irc.frontend.conversion import ArrayLike, as_array, promote
-from irc.frontend.locations import fail
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import ArrayLike, as_array, promote
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.signature import plain
 from irc.frontend.namespace.axes import known_contents
 from irc.frontend.namespace.creation import zeros_like
 from irc.frontend.namespace.elementwise import isnan, minimum, where
 from irc.frontend.namespace.manipulation import reshape
-from irc.frontend.program import apply
-from irc.frontend.signature import plain
 from irc.ir.types import i32
 
 __all__ = [

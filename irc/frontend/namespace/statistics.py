@@ -6,13 +6,13 @@ from typing import Any
 
 from irc.dialects.graph import ordering
 from irc.dialects.graph import statistics as ops
-from irc.frontend.array import Array
-from irc.frontend.conversion import ArrayLike, DTypeLike, as_array, element_type
-from irc.frontend.locations import fail
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import ArrayLike, DTypeLike, as_array, element_type
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.signature import plain
 from irc.frontend.namespace.axes import along, as_tuple, axis_in
 from irc.frontend.namespace.manipulation import concat
-from irc.frontend.program import apply
-from irc.frontend.signature import plain
 from irc.ir import Op
 
 __all__ = [

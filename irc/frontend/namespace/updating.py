@@ -6,12 +6,12 @@ from typing import Any
 
 from irc.dialects.graph.indexing import Scatter, UpdateSlice
 from irc.dialects.graph.shape import Pad
-from irc.frontend.array import Array
-from irc.frontend.conversion import ArrayLike, as_array, fitted
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import ArrayLike, as_array, fitted
+from irc.frontend.arrays.program import apply
 from irc.frontend.namespace.elementwise import where
 from irc.frontend.namespace.indexing import Selection
 from irc.frontend.namespace.manipulation import broadcast_to, flip, moveaxis, reshape
-from irc.frontend.program import apply
 from irc.ir import OPS
 from irc.ir.expr import maximum
 from irc.ir.types import i64

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from irc.frontend.compiled import Compiled
+from irc.frontend.data.weights import Weights
 from irc.frontend.training.plan import make_plan
 from irc.frontend.training.progress import Report
 from irc.frontend.training.team import find_team
 from irc.frontend.training.trainer import Trainer
-from irc.frontend.weights import Weights
 from irc.ir import Module
 from irc.ir.diagnostics import memory_errors
 from irc.ir.files import PathLike

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from irc.frontend.compiled import Compiled
-from irc.frontend.data import Input, arrange, fitted_array, read_input
-from irc.frontend.data_fitting import Parameters, as_array
+from irc.frontend.data.fitting import Parameters, as_array
+from irc.frontend.data.inputs import Input, arrange, fitted_array, read_input
 from irc.frontend.training.row_order import RowOrder
 from irc.ir import Error, Module
 from irc.ir.attributes import DenseElements, SymbolRef

@@ -14,12 +14,12 @@ import numpy as np
 
 from irc.dialects.constant import ConstantOp
 from irc.frontend.compiled import Compiled
-from irc.frontend.data_fitting import Parameters
+from irc.frontend.data.fitting import Parameters
+from irc.frontend.data.weights import Weights, check_replaceable, weights_for
 from irc.frontend.training.dataset import Dataset, carried_dataset, given_dataset
 from irc.frontend.training.progress import Progress, load_checkpoint
 from irc.frontend.training.settings import Layer, Settings, merge
 from irc.frontend.training.team import ALONE, Team
-from irc.frontend.weights import Weights, check_replaceable, weights_for
 from irc.ir import Error, Location, Module, PassManager
 from irc.ir.diagnostics import UNKNOWN, suggestion
 from irc.ir.files import PathLike, check_output

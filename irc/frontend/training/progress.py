@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from irc.frontend.data.weights import STATE_PREFIX, save_weights
 from irc.frontend.training.settings import FIELDS, Settings
-from irc.frontend.weights import STATE_PREFIX, save_weights
 from irc.ir import Error, Location
 from irc.ir.files import PathLike, read_metadata, read_tensors
 from irc.ir.types import Array

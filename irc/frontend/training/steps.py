@@ -10,12 +10,12 @@ import numpy as np
 
 from irc.dialects.func import ASSUMED, entry_function
 from irc.frontend.compiled import Compiled
-from irc.frontend.compiled_code import Specialization, isolate
-from irc.frontend.compiled_variables import values_needed
+from irc.frontend.compiled.code import Specialization, isolate
+from irc.frontend.compiled.variables import values_needed
+from irc.frontend.data.weights import weights_for
 from irc.frontend.training.dataset import Dataset
 from irc.frontend.training.settings import FIELDS, Settings
 from irc.frontend.training.team import Team
-from irc.frontend.weights import weights_for
 from irc.interpreter.nan_check import NanCheck
 from irc.ir import Error, PassManager
 from irc.ir.conditions import collecting

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from irc.interrupts import interrupts_deferred
 from irc.ir import Error
 from irc.ir.types import Array
 from irc.runtime import threads
+from irc.system.interrupts import interrupts_deferred
 
 T = TypeVar("T")
 

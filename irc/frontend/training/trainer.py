@@ -17,12 +17,12 @@ from irc.frontend.training.progress import Progress, Report, save_checkpoint
 from irc.frontend.training.row_order import RowOrder
 from irc.frontend.training.schedules import learning_rates
 from irc.frontend.training.steps import Step, Validation, train_step_pass
-from irc.interrupts import interrupts_deferred
 from irc.ir import Error
 from irc.ir.diagnostics import plural
 from irc.ir.files import keep_copy
 from irc.ir.types import Array
 from irc.runtime import StepError
+from irc.system.interrupts import interrupts_deferred
 
 _SECONDS_A_CALL = 0.05
 """Long enough to hide Python's share, and short enough for Ctrl-C to feel prompt."""

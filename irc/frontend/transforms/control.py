@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from irc.dialects.graph.control import Cond, Scan, While
-from irc.frontend.array import Array
-from irc.frontend.conversion import as_array, element_of, is_number, meeting_element
-from irc.frontend.locations import fail
-from irc.frontend.pytree import Tree, flatten, flatten_as, tree_map
-from irc.frontend.signature import plain
-from irc.frontend.staging import traced
-from irc.frontend.trace import Trace
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import as_array, element_of, is_number, meeting_element
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.pytree import Tree, flatten, flatten_as, tree_map
+from irc.frontend.arrays.signature import plain
+from irc.frontend.tracing.staging import traced
+from irc.frontend.tracing.trace import Trace
 from irc.ir.types import TensorType, compatible
 
 

@@ -10,13 +10,13 @@ from itertools import compress
 from typing import Any
 
 from irc.dialects.graph.custom_gradient import CustomGradient
-from irc.frontend.array import Array
-from irc.frontend.conversion import as_array
-from irc.frontend.locations import fail
-from irc.frontend.pytree import Tree, flatten, spread, tree_map
-from irc.frontend.scope import SCOPE, paused
-from irc.frontend.signature import Positions, as_positions, check_callable
-from irc.frontend.trace import Trace, Tracer, active_trace
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import as_array
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.pytree import Tree, flatten, spread, tree_map
+from irc.frontend.arrays.scope import SCOPE, paused
+from irc.frontend.arrays.signature import Positions, as_positions, check_callable
+from irc.frontend.tracing.trace import Trace, Tracer, active_trace
 from irc.frontend.transforms.recording import EagerRecording, Gradients, Step, identity
 from irc.frontend.transforms.rules import Rules
 from irc.frontend.transforms.tape import gradient_for

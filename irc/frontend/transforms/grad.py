@@ -7,14 +7,14 @@ from functools import wraps
 from typing import Any
 
 from irc.dialects.graph.control import StopGradient
-from irc.frontend.array import Array
-from irc.frontend.conversion import as_array
-from irc.frontend.locations import fail
-from irc.frontend.program import apply
-from irc.frontend.pytree import flatten, tree_map
-from irc.frontend.scope import SCOPE, paused
-from irc.frontend.signature import Positions, as_positions, check_callable
-from irc.frontend.trace import joining
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import as_array
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.pytree import flatten, tree_map
+from irc.frontend.arrays.scope import SCOPE, paused
+from irc.frontend.arrays.signature import Positions, as_positions, check_callable
+from irc.frontend.tracing.trace import joining
 from irc.frontend.transforms.recording import identity
 from irc.frontend.transforms.rules import Rules
 from irc.frontend.transforms.tape import GradientTape

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from irc.dialects.constant import constant, uniform_value
 from irc.dialects.graph.shape import Broadcast, Cast, full
 from irc.dialects.graph.variables import Read
-from irc.frontend.array import Array
-from irc.frontend.locations import fail, user_location
-from irc.frontend.program import Program, apply, cached
-from irc.frontend.scope import SCOPE, set_tapes
-from irc.frontend.staging import Staged, traced
-from irc.frontend.trace import Trace, Tracer
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.locations import fail, user_location
+from irc.frontend.arrays.program import Program, apply, cached
+from irc.frontend.arrays.scope import SCOPE, set_tapes
+from irc.frontend.arrays.variable import Variable
+from irc.frontend.tracing.staging import Staged, traced
+from irc.frontend.tracing.trace import Trace, Tracer
 from irc.frontend.transforms.rules import Rules, traced_gradients
-from irc.frontend.variable import Variable
 from irc.ir import Location, Op, Value
 
 _MOST_PULLBACKS = 16

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 from irc.dialects.elementwise import broadcast_shapes
 from irc.dialects.graph.custom_gradient import check_differentiable
 from irc.dialects.graph.shape import broadcast_to
-from irc.frontend.array import Array
-from irc.frontend.conversion import as_array
-from irc.frontend.locations import fail, located
-from irc.frontend.program import apply
-from irc.frontend.signature import check_callable
-from irc.frontend.trace import Trace
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import as_array
+from irc.frontend.arrays.locations import fail, located
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.signature import check_callable
+from irc.frontend.tracing.trace import Trace
 from irc.ir import OPS, Error, Op, Value, builder
 from irc.ir.diagnostics import plural, suggestion
 from irc.passes.graph.autodiff import Rule, pull_back

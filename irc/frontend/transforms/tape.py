@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from irc.dialects.graph.shape import full
-from irc.frontend.array import Array
-from irc.frontend.conversion import as_array
-from irc.frontend.locations import fail
-from irc.frontend.program import apply
-from irc.frontend.pytree import flatten, flatten_as
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import as_array
+from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.pytree import flatten, flatten_as
+from irc.frontend.arrays.variable import Variable
 from irc.frontend.transforms.recording import (
     EagerRecording,
     Source,
@@ -17,7 +18,6 @@ from irc.frontend.transforms.recording import (
     new_recording,
 )
 from irc.frontend.transforms.rules import Rules, checked_rules
-from irc.frontend.variable import Variable
 from irc.ir.types import compatible
 
 

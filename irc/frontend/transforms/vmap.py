@@ -7,14 +7,14 @@ from functools import wraps
 from typing import Any
 
 from irc.dialects.graph.variables import Assign
-from irc.frontend.array import Array
-from irc.frontend.conversion import as_array
-from irc.frontend.locations import fail, located
+from irc.frontend.arrays.array import Array
+from irc.frontend.arrays.conversion import as_array
+from irc.frontend.arrays.locations import fail, located
+from irc.frontend.arrays.pytree import Tree, flatten, spread
+from irc.frontend.arrays.signature import check_callable, plain
 from irc.frontend.namespace.manipulation import moveaxis
-from irc.frontend.pytree import Tree, flatten, spread
-from irc.frontend.signature import check_callable, plain
-from irc.frontend.staging import traced
-from irc.frontend.trace import Trace
+from irc.frontend.tracing.staging import traced
+from irc.frontend.tracing.trace import Trace
 from irc.ir import Error
 from irc.ir.expr import Size
 from irc.ir.types import most_precise, sizes_may_agree

@@ -1,0 +1,81 @@
+"""The repeat call of a compiled module's function that assigns nothing. For `main(x)` it reads:
+
+def call(arguments):
+    try:
+        x0, = arguments
+        if type(x0) is not c0 or x0.shape != c1 or x0.dtype is not c2: return MISS
+        ...
+        p0 = from_buffer(x0)
+    except (AttributeError, ValueError): return MISS
+    b0 = c3()
+    ...  # Run on (p0, b0.pointer).
+    return b0.array.view()
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from irc.frontend.arrays.array import Array
+from irc.frontend.compiled.code import Specialization
+from irc.frontend.dispatch.call_writer import CallWriter, Find
+from irc.runtime.buffers import ffi
+from irc.runtime.native import NativeExecutable
+
+Repeat = Callable[[Sequence[Any]], Any]
+
+
+def _is_readable(x: Any) -> bool:
+    return type(x) is Array or (type(x) is np.ndarray and x.dtype.kind in "fiub")
+
+
+def generate_repeat(code: Specialization, arguments: Sequence[Any], find: Find) -> Repeat | None:
+    """For arguments of the same classes as these, which the code takes as they are."""
+    executable, variables = code.executable, code.variables
+    overwrites = any(port.tied is not None for port in executable.outputs)
+    if not isinstance(executable, NativeExecutable):
+        return None
+    if overwrites or code.needs_lock or code.needs or not all(map(_is_readable, arguments)):
+        return None
+    writer = CallWriter("arguments", from_buffer=ffi.from_buffer, variables=variables)
+    if has_variables := any(port.variable for port in executable.inputs):
+        writer.add(f"version = {writer.constant(code.prepared)}[0]")
+        writer.miss_if("version != variables.version")
+        writer.add("stored = variables.buffers")
+    writer.add("try:")
+    writer.indent += 1
+    writer.add(f"[{', '.join(f'x{k}' for k in range(len(arguments)))}] = arguments")
+    writer.check_leaves(arguments, [port.type for port in executable.inputs if not port.variable])
+    pointers, given = [], enumerate(arguments)
+    for port in executable.inputs:
+        if port.variable:
+            pointers.append(f"stored[{writer.constant(port.variable)}].pointer")
+            continue
+        k, x = next(given)
+        pointers.append(f"p{k}")
+        if type(x) is Array:
+            writer.add(f"p{k} = (x{k}._buffer or x{k}._readable_buffer()).pointer")
+        else:
+            writer.miss_if(f"not x{k}.flags.aligned")
+            writer.add(f"p{k} = from_buffer(x{k})")  # It refuses any layout but row-major.
+    writer.indent -= 1
+    writer.add("except (AttributeError, ValueError): return MISS")
+    writer.find_sizes(executable, find)
+    results = []
+    for k, port in enumerate(executable.outputs):
+        pointers.append(f"b{k}.pointer")
+        if any(type(x) is Array for x in arguments):
+            writer.result(f"r{k}", f"b{k}", port, executable.sizes)
+            results.append(f"r{k}")
+        else:  # A view, since the caller may reshape it in place and the buffer is used again.
+            writer.add(f"b{k} = {writer.memory(port.type, executable.sizes)[1]}")
+            results.append(f"b{k}.array.view()")
+    writer.call(executable, pointers)
+    if has_variables:
+        writer.miss_if("version != variables.version")
+    writer.add(f"return {', '.join(results)}")
+    repeat: Repeat = writer.finish()
+    return repeat
