@@ -3,7 +3,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-differential lint docs bench bench-models bench-scaling bench-eager bench-loops bench-text
+.PHONY: demo test test-slow test-differential test-fuzz lint docs bench bench-models
+.PHONY: bench-broad bench-eager bench-loops bench-scaling bench-text
 
 demo: .venv/.has-product
 	$(BIN)/irc train samples/xor.mlir -o xor.safetensors
@@ -20,6 +21,9 @@ test-slow: .venv/.has-tools
 test-differential: .venv/.has-tools
 	$(BIN)/python -m tests.differential $(RUN)
 
+test-fuzz: .venv/.has-tools
+	$(BIN)/python -m tests.fuzz $(RUN)
+
 lint: .venv/.has-tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -35,7 +39,7 @@ docs: .venv/.has-product
 bench: .venv-bench/.has-peers
 	.venv-bench/bin/python bench/race.py $(RACE)
 
-bench-scaling bench-eager bench-loops bench-text: bench-%: .venv-bench/.has-peers
+bench-broad bench-eager bench-loops bench-scaling bench-text: bench-%: .venv-bench/.has-peers
 	.venv-bench/bin/python bench/$*.py $(RACE)
 
 # For example: make bench-models RACE=--int8

@@ -30,7 +30,7 @@ def prepared(library, name, is_large, seed):
     """A function to time, and its results; None if the library cannot do the case."""
     case = CASES[name]
     try:
-        step = _library(library)(case.function, case.arrays(is_large, seed))
+        step = _library(library)(case.bind, case.arrays(is_large, seed))
         results = step()
     except NotImplementedError:
         return None

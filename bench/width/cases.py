@@ -3,6 +3,7 @@ function for is left out for it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,8 @@ class Input:
 
 @dataclass(frozen=True)
 class Case:
-    function: Callable
+    bind: Callable
+    """From a library to the function of the arrays."""
     inputs: tuple[Input, ...]
     is_random: bool = False
 
@@ -48,11 +50,11 @@ class Case:
 
 
 def case(name, function, *inputs, **options):
-    CASES[name] = Case(function, inputs, **options)
+    CASES[name] = Case(lambda xp: partial(function, xp), inputs, **options)
 
 
 def call(name, function, *inputs, **keywords):
-    case(name, lambda xp, *arrays: getattr(xp, function)(*arrays, **keywords), *inputs)
+    CASES[name] = Case(lambda xp: partial(getattr(xp, function), **keywords), inputs)
 
 
 def with_gradient(name, function, *inputs):

@@ -1,4 +1,6 @@
-"""Each library under the names that the cases use. `prepare` gives a function to time."""
+"""Each library under the names that the cases use. Each gives a maker of functions to time."""
+
+from functools import partial
 
 import numpy as np
 from rows import unrolled
@@ -38,11 +40,7 @@ def with_irc():
         ),
     )
 
-    def prepare(function, arrays):
-        compiled, arrays = irc.jit(lambda *xs: function(xp, *xs)), list(map(irc.asarray, arrays))
-        return lambda: compiled(*arrays)
-
-    return prepare
+    return lambda bind, arrays: partial(irc.jit(bind(xp)), *map(irc.asarray, arrays))
 
 
 def with_jax():
@@ -85,8 +83,8 @@ def with_jax():
         normal_like=random(jax.random.normal),
     )
 
-    def prepare(function, arrays):
-        compiled = jax.jit(lambda *xs: function(xp, *xs))
+    def prepare(bind, arrays):
+        compiled = jax.jit(bind(xp))
         arrays = list(map(jax.numpy.array, arrays))
         if isinstance(compiled(*arrays), list):
             return lambda: jax.block_until_ready(compiled(*arrays))
@@ -142,11 +140,7 @@ def with_torch():
         normal_like=torch.randn_like,
     )
 
-    def prepare(function, arrays):
-        arrays = list(map(torch.tensor, arrays))
-        return lambda: function(xp, *arrays)
-
-    return prepare
+    return lambda bind, arrays: partial(bind(xp), *map(torch.tensor, arrays))
 
 
 def with_numpy():
@@ -165,7 +159,7 @@ def with_numpy():
         uniform_like=lambda x: rng.random(x.shape, x.dtype),
         normal_like=lambda x: rng.standard_normal(x.shape, x.dtype),
     )
-    return lambda function, arrays: lambda: function(xp, *arrays)
+    return lambda bind, arrays: partial(bind(xp), *arrays)
 
 
 LIBRARIES = {"irc": with_irc, "JAX": with_jax, "PyTorch": with_torch, "NumPy": with_numpy}
