@@ -21,6 +21,15 @@ def pytest_configure(config):
     os.environ["IRC_CACHE_DIR"] = cache.name
     # Commands that tests start find the irc and filecheck of this environment.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    # Open MPI stays on this machine, whoever runs it and however few cores it has.
+    os.environ.update(
+        OMPI_ALLOW_RUN_AS_ROOT="1",
+        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        OMPI_MCA_rmaps_base_oversubscribe="1",
+        OMPI_MCA_btl="self,vader",
+        OMPI_MCA_pml="ob1",
+        OMPI_MCA_oob_tcp_if_include="lo",
+    )
 
 
 def pytest_collection_modifyitems(config, items):

@@ -12,6 +12,7 @@ comment with a file's name is saved as that file, for a later command to use. Of
 
 import io
 import re
+import shutil
 import subprocess
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -32,7 +33,7 @@ EXEMPT = {
     r"make bench": "it times the peers, for minutes, in an environment of its own",
     r"make demo|pip install": "it makes an environment; test_package.py runs it, with --slow",
 }
-SLOW = r"irc (train|reduce) samples/(fashion|xor.mlir --test)|cat small.mlir"
+SLOW = r"mpiexec|irc (train|reduce) samples/(fashion|xor.mlir --test)|cat small.mlir"
 """These take many seconds, so they run only with --slow."""
 
 
@@ -97,7 +98,9 @@ def compile_statements(code):
 def run_command(command, shown, is_slow_run):
     if re.match("|".join(EXEMPT), command) or (re.match(SLOW, command) and not is_slow_run):
         return
-    if re.match("irc (train|run) .*fashion", command) and not FASHION.is_dir():
+    if re.search("irc (train|run) .*fashion", command) and not FASHION.is_dir():
+        return
+    if command.startswith("mpiexec") and not shutil.which("mpiexec"):
         return
     # The tests' own environment stands in for the one that `make` sets up.
     shell = ["bash", "-o", "pipefail", "-c", f"exec 2>&1; {command.replace('.venv/bin/', '')}"]

@@ -210,6 +210,8 @@ class Function(Op, name="func.func"):
         for parameter, attributes in zip(self.parameters, self.parameter_attributes, strict=True):
             if RESULT in attributes and not isinstance(parameter.type, MemRefType):
                 self.fail(f"marks {parameter} as a result, but only a memref can be one")
+            if TIED in attributes and RESULT not in attributes:
+                self.fail(f"marks {parameter} '{TIED}', but only a result can be")
         for attributes in self.parameter_attributes + self.result_attributes:
             for name in attributes:
                 if name.startswith("irc.") and name not in _PORT_ATTRIBUTES:

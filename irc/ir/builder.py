@@ -9,7 +9,7 @@ from __future__ import annotations
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
-from irc.ir.diagnostics import UNKNOWN, Location
+from irc.ir.diagnostics import UNKNOWN, Error, Location
 
 if TYPE_CHECKING:
     from irc.ir.core import Op, Region
@@ -29,8 +29,10 @@ class InsertionPoint:
         self._token = _current.set(self)
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         _current.reset(self._token)
+        if isinstance(error, Error):
+            error.location = error.location or self.location
 
 
 def current() -> InsertionPoint:

@@ -120,10 +120,18 @@ class Sweep(Pass):
 @dataclass(frozen=True)
 class Break(Pass):
     name = "break"
-    requires = (Sweep(),)
 
     def run(self, module):
         module.find("f").body.last.erase()
+
+
+@dataclass(frozen=True)
+class Polish(Pass):
+    name = "polish"
+    requires = (Sweep(),)
+
+    def run(self, module):
+        pass
 
 
 @dataclass(frozen=True)
@@ -136,7 +144,7 @@ class SweepTwice(Pipeline):
 
 @pytest.mark.parametrize(
     ("passes", "expected"),
-    [([Break()], ["sweep", "break"]), ([SweepTwice(), Break()], ["sweep", "sweep", "break"])],
+    [([Polish()], ["sweep", "polish"]), ([SweepTwice(), Polish()], ["sweep", "sweep", "polish"])],
 )
 def test_a_required_pass_runs_unless_it_has(passes, expected):
     manager = PassManager()

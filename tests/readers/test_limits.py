@@ -63,14 +63,14 @@ def run(text, backend, *arguments):
         function(*branches(MAX_NESTING - 1, "call @f1(%x)")) + calls(1).split("}\n", 1)[1],
         noted("[" * (MAX_BRACKETS - 6) + "]" * (MAX_BRACKETS - 6)),
         noted("{a = " * (MAX_BRACKETS - 6) + "1" + "}" * (MAX_BRACKETS - 6)),
-        noted(f"#irc.size<n{' floordiv m' * 99}>"),
+        noted(f"#irc.size<n{' floordiv n' * 99}>").replace("tensor<f32>", 'tensor<?xf32, "n">'),
     ],
     ids=["regions", "calls", "both", "lists", "dictionaries", "sizes"],
 )
 def test_the_deepest_text_works(text, backend, cli):
     generic = cli("opt", "-", "--mlir-print-op-generic", stdin=text).stdout
     assert str(irc.parse(generic)) == str(irc.parse(text))
-    assert run(text, backend, 2) == 6
+    assert run(text, backend, [2] if "?" in text else 2) == 6
 
 
 def test_deep_regions_are_differentiated_and_batched():

@@ -73,19 +73,7 @@ def files(tmp_path, monkeypatch):
 
 @contextmanager
 def mpiexec(ranks, *words):
-    local = [
-        "--mca",
-        "btl",
-        "self,vader",
-        "--mca",
-        "pml",
-        "ob1",
-        "--mca",
-        "oob_tcp_if_include",
-        "lo",
-    ]
-    options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *local]
-    command = ["mpiexec", *options, "-n", str(ranks), sys.executable, *words]
+    command = ["mpiexec", "--bind-to", "none", "-n", str(ranks), sys.executable, *words]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes) as process:
         try:

@@ -23,6 +23,7 @@ from irc.interpreter.prepared import quietly
 from irc.ir import Error
 from irc.ir.conditions import assume, not_collecting
 from irc.ir.expr import Expr
+from irc.ir.limits import MAX_RANK
 from irc.ir.types import (
     SCALAR_TYPES,
     ScalarType,
@@ -117,12 +118,14 @@ def as_array(value: ArrayLike, element: ScalarType | None = None) -> Array:
     return array if element is None else converted(array, element)
 
 
-def _holds_tensors(items: Sequence[Any]) -> bool:
+def _holds_tensors(items: Sequence[Any], depth: int = 1) -> bool:
+    if depth > MAX_RANK:
+        fail(f"an array may have {MAX_RANK} axes at most")
     kinds = set(map(type, items))
     if any(issubclass(kind, Tensor | Expr | TracedSize) for kind in kinds):
         return True
     return bool(kinds & {list, tuple}) and any(
-        _holds_tensors(item) for item in items if isinstance(item, list | tuple)
+        _holds_tensors(item, depth + 1) for item in items if isinstance(item, list | tuple)
     )
 
 

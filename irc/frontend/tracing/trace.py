@@ -19,6 +19,7 @@ from irc.frontend.arrays.scope import SCOPE, Scope, within
 from irc.frontend.tracing.traced_size import TracedCall
 from irc.ir import Error, Location, Module, Op, Region, Value, builder
 from irc.ir.attributes import SymbolRef
+from irc.ir.limits import SHALLOW, check_depth
 from irc.ir.module import module_of, rename_symbols
 from irc.ir.types import TensorType, Type
 
@@ -134,6 +135,9 @@ class Trace:
         self.draft = draft
         self.region = region
         self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        if self.depth > SHALLOW:
+            check_depth(self.depth, "branches and loops", user_location())
         self.before = before
         self.is_open = True
         self.aliases: dict[int, tuple[Array, Value]] = {}

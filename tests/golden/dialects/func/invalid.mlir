@@ -96,3 +96,10 @@ func.func @f(%x: tensor<2xf32>, %y: tensor<3xf32>) -> tensor<2xf32> {
   %z = call @f(%y, %y)
   return %z
 }
+
+// -----
+
+// expected-error @below {{marks %x 'irc.tied', but only a result can be}}
+func.func @f(%x: tensor<f32> {irc.tied = 0}) {
+  return %x
+}
