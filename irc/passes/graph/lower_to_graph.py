@@ -1,18 +1,18 @@
 """Lowering of every op that is defined by its expansion."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from irc.dialects.composite import Composite
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Grad
 from irc.dialects.graph.custom_gradient import LOST_GRADIENT, CustomGradient
-from irc.dialects.graph.shape import cast
-from irc.ir import Module, Op, Pass, Region, builder
+from irc.ir import Module, Op, Pass, Value
 from irc.ir.types import DYNAMIC
 from irc.passes.graph.autodiff import RULES
 from irc.passes.graph.autodiff.nn_rules import SHORTCUTS
 from irc.passes.graph.common.call_graph import callees_first, calls_in
-from irc.passes.graph.common.regions import build_expansion
+from irc.passes.graph.common.regions import build_expansion, sweep
 from irc.passes.graph.shapes.infer_shapes import name_sizes
 from irc.passes.graph.shapes.sizes import sizes_of
 from irc.passes.graph.stablehlo import LowerStablehlo
@@ -46,31 +46,17 @@ class LowerToGraph(Pass, name="lower-to-graph"):
             )
             if any(DYNAMIC in sizes_of(operand.type) for operand in operands):
                 name_sizes(function)
-            _lower(function, function.body, keeps_rules=function in differentiated)
+            sweep(function.body, partial(_expanded, function, function in differentiated))
 
 
-def _lower(function: Function, region: Region, keeps_rules: bool) -> None:
-    op = region.first
-    while op is not None:
-        if _can_expand(op) and not (keeps_rules and _has_rule(op)):
-            if _has_rule(op) and RULES.get(op.name) not in SHORTCUTS:
-                function.attributes[LOST_GRADIENT] = op.name
-            previous = op.previous
-            with builder.before(op):
-                values = zip(build_expansion(op), op.results, strict=True)
-                op.replace([cast(value, result.type) for value, result in values])
-            op = previous.next if previous else region.first
-        else:
-            for inner in op.regions:
-                _lower(function, inner, keeps_rules)
-            op = op.next
-
-
-def _can_expand(op: Op) -> bool:
-    if isinstance(op, Composite):
-        return all(operand.shaped.sizes is not None for operand in op.operands)
-    return isinstance(op, CustomGradient)
-
-
-def _has_rule(op: Op) -> bool:
-    return isinstance(op, CustomGradient) or op.name in RULES
+def _expanded(function: Function, keeps_rules: bool, op: Op) -> list[Value] | None:
+    is_custom = isinstance(op, CustomGradient)
+    is_ready = isinstance(op, Composite) and all(x.shaped.sizes is not None for x in op.operands)
+    if not (is_custom or is_ready):
+        return None
+    if is_custom or op.name in RULES:
+        if keeps_rules:
+            return None
+        if RULES.get(op.name) not in SHORTCUTS:
+            function.attributes[LOST_GRADIENT] = op.name
+    return build_expansion(op)

@@ -14,7 +14,17 @@ from irc.passes.graph.variables.lift_variables import LiftVariables
 
 @dataclass(frozen=True)
 class Prepare(Pipeline, name="prepare"):
-    """Leaves pure functions without calls or `graph.grad`, as either back end starts from."""
+    """Leaves pure functions without calls or `graph.grad`, as either back end starts from.
+
+    func.func @f(%x: tensor<f32>) {
+      %w = graph.read @w
+      %y = call @times(%x, %w)
+
+    becomes
+
+    func.func @f(%x: tensor<f32>, %w: tensor<f32> {irc.variable = @w}) {
+      %y = graph.multiply %x, %w
+    """
 
     def passes(self) -> Sequence[Pass]:
         first = [LowerStablehlo(), Inline(), Autodiff()]

@@ -26,7 +26,7 @@ from irc.frontend.onnx.table import Node, converts
 from irc.ir import Value
 from irc.ir.expr import product
 from irc.ir.types import f32, i32, ui8
-from irc.passes.graph.quantize.primitives import folded, summed
+from irc.passes.graph.common.constants import folded, summed
 
 
 def _spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:

@@ -1,6 +1,6 @@
 """Reverse-mode differentiation, from graph IR to graph IR."""
 
-from irc.passes.graph.autodiff import (
+from irc.passes.graph.autodiff import (  # noqa: F401  They register their rules.
     control_rules,
     elementwise_rules,
     indexing_rules,
@@ -12,16 +12,4 @@ from irc.passes.graph.autodiff.functions import Autodiff
 from irc.passes.graph.autodiff.reverse import pull_back
 from irc.passes.graph.autodiff.rules import RULES, Rule, gradient_rule
 
-__all__ = [
-    "RULES",
-    "Autodiff",
-    "Rule",
-    "control_rules",
-    "elementwise_rules",
-    "gradient_rule",
-    "indexing_rules",
-    "linear_rules",
-    "nn_rules",
-    "pull_back",
-    "reduction_rules",
-]
+__all__ = ["RULES", "Autodiff", "Rule", "gradient_rule", "pull_back"]

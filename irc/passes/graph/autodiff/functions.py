@@ -23,7 +23,7 @@ from irc.passes.graph.common.call_graph import (
     drop_unused_functions,
     public_functions,
 )
-from irc.passes.graph.common.regions import before_yield, build_region, recording
+from irc.passes.graph.common.regions import at_start, before_yield, build_region, recording
 from irc.passes.graph.inline import inline_call, replace_by_body, works_on_tensors
 from irc.passes.graph.shapes.infer_shapes import infer_function
 from irc.passes.graph.shapes.sizes import name_anonymous_sizes
@@ -129,7 +129,7 @@ def _differentiate(function: Function, sources: Sequence[Source]) -> list[Value]
     names += [source for source in sources if isinstance(source, str)]
     assigned = [variable.sym_name for variable in variables_used(function, Assign)]
     # The reads stay out of the body until the others are gone.
-    with builder.InsertionPoint(function.body, function.body.first, function.location):
+    with at_start(function.body):
         reads = {name: Read.create(variable=SymbolRef(name)) for name in dict.fromkeys(names)}
     for read in reads.values():
         read.detach()

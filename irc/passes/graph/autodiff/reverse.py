@@ -9,14 +9,14 @@ from irc.dialects.composite import Composite
 from irc.dialects.elementwise import FunctionOp
 from irc.dialects.graph.control import StopGradient
 from irc.dialects.graph.shape import zeros_like
-from irc.ir import OPS, Error, Op, Value, builder
-from irc.ir.diagnostics import plural, suggestion
+from irc.ir import Error, Op, Value, builder
+from irc.ir.diagnostics import plural
 from irc.ir.rewriter import is_dead
-from irc.ir.types import DYNAMIC, TensorType, compatible
-from irc.passes.graph.autodiff.rules import RULES, Gradients, Rule
+from irc.ir.types import TensorType, compatible
+from irc.passes.graph.autodiff.rules import RULES, Gradients, Rule, check_op_names
 from irc.passes.graph.autodiff.sums import GradientSums
+from irc.passes.graph.common.matching import has_exact_shapes
 from irc.passes.graph.common.regions import build_expansion, recording
-from irc.passes.graph.shapes.sizes import sizes_of
 
 Flow: TypeAlias = Iterable[tuple[Value, Value | None]]
 """Values, each with a gradient to add to its own, or None."""
@@ -48,9 +48,7 @@ def pull_back(
     Every existing value stays valid, but loops and branches may gain results, calls are inlined,
     and ops appear after composite ones. Gradients do not pass through variables.
     """
-    for name in rules or ():
-        if name not in OPS:
-            raise Error(f"there is no op '{name}' to give a gradient rule{suggestion(name, OPS)}")
+    check_op_names(rules or ())
     for output, cotangent in zip(outputs, cotangents, strict=True):
         if cotangent is not None and not compatible(output.type, cotangent.type):
             raise Error(f"the gradient of {output.type} cannot be {cotangent.type}")
@@ -121,7 +119,7 @@ class ReverseWalk:
 
     def _cross(self, op: Op, given: Gradients, inputs: Sequence[Value]) -> Flow:
         for value in (*op.operands, *op.results):
-            if DYNAMIC in sizes_of(value.type) or getattr(value.type, "sizes", ()) is None:
+            if not has_exact_shapes(value):
                 op.fail(f"cannot be differentiated until the shape of {value.type} is known")
         for result, gradient in zip(op.results, given, strict=True):
             if gradient is not None and gradient.op and result.name:

@@ -6,7 +6,7 @@ zeros, or None if it holds no floats. Whatever is built for an operand that need
 erased again.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
 from irc.dialects.graph.reduction import reduce
@@ -23,11 +23,16 @@ RULES: dict[str, Rule] = {}
 """The rule for each op, by the op's name."""
 
 
+def check_op_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in OPS:
+            raise Error(f"there is no op '{name}' to give a gradient rule{suggestion(name, OPS)}")
+
+
 def gradient_rule(*kinds: type[Op] | str) -> Callable[[AnyRule], AnyRule]:
     """Adds or replaces the rule of ops, given by class or by name, for every differentiation."""
     names = [kind if isinstance(kind, str) else kind.name for kind in kinds]
-    for name in (name for name in names if name not in OPS):
-        raise Error(f"there is no op '{name}' to give a gradient rule{suggestion(name, OPS)}")
+    check_op_names(names)
 
     def register(rule: AnyRule) -> AnyRule:
         RULES.update(dict.fromkeys(names, rule))

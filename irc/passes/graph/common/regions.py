@@ -1,11 +1,12 @@
 """Small operations on regions and loops that several passes share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from irc.dialects.composite import Composite
 from irc.dialects.graph.control import Scan, While, Yield
 from irc.dialects.graph.custom_gradient import CustomGradient
+from irc.dialects.graph.shape import cast
 from irc.ir import Op, Region, Value, builder
 from irc.ir.types import TensorType
 
@@ -27,6 +28,22 @@ def build_expansion(op: Op) -> list[Value]:
     return op.expanded_values()
 
 
+def sweep(region: Region, replacement_for: Callable[[Op], Sequence[Value] | None]) -> None:
+    """Visits each op once, after all that it uses. The ops of a replacement are visited next."""
+    op = region.first
+    while op is not None:
+        previous = op.previous
+        with builder.before(op):
+            values = replacement_for(op)
+            if values is not None:
+                pairs = zip(values, op.results, strict=True)
+                op.replace([cast(value, result.type) for value, result in pairs])
+        if values is None:
+            for inner in op.regions:
+                sweep(inner, replacement_for)
+        op = op.next if values is None else previous.next if previous else region.first
+
+
 def set_yielded(region: Region, values: Iterable[Value]) -> None:
     if region.terminator:
         region.terminator.set_operands(values)
@@ -34,6 +51,11 @@ def set_yielded(region: Region, values: Iterable[Value]) -> None:
         region.insert(Yield(values, location=region.op.location))
     else:
         region.insert(Yield(values, location=builder.current().location))
+
+
+def at_start(region: Region) -> builder.InsertionPoint:
+    assert region.op is not None
+    return builder.InsertionPoint(region, region.first, region.op.location)
 
 
 def before_yield(region: Region) -> builder.InsertionPoint:
@@ -58,6 +80,19 @@ def set_next_carries(loop: Scan | While, positions: slice, values: Iterable[Valu
     yielded = list(loop.body.yielded)
     yielded[positions] = values
     set_yielded(loop.body, yielded)
+
+
+def bypass_unchanging_carries(loop: Scan | While) -> bool:
+    """Gives their users the initial value instead, and tells whether there was such a carry."""
+    body, has_changed = loop.body, False
+    for position, initial in enumerate(loop.carries):
+        own = body.arguments[position]
+        if body.yielded[position] is own and own.type == initial.type:
+            has_changed = True
+            for value in (loop.results[position], *(r.arguments[position] for r in loop.regions)):
+                if value.type == initial.type:
+                    value.replace_uses(initial)
+    return has_changed
 
 
 def stacks_of(op: Scan, values: Sequence[Value]) -> list[Value]:

@@ -43,17 +43,11 @@ def _chunk_count(op: Scatter) -> int:
         return 1
     target, updates, ids = (x.shaped.count for x in op.operands)
     assert isinstance(target, int) and isinstance(updates, int) and isinstance(ids, int)
-    if (
-        updates < _FEWEST_UPDATES
-        or not target
-        or op.result.element is i1
-        or op.result.element.is_half
-    ):
+    element = op.result.element
+    if updates < _FEWEST_UPDATES or not target or element is i1 or element.is_half:
         return 1
-    most = min(
-        max(ids // _CHUNK, 16), updates // (_UPDATES_FOR_EACH_PARTIAL * target), _MOST_CHUNKS
-    )
-    return most // 2 * 2
+    worthwhile = updates // (_UPDATES_FOR_EACH_PARTIAL * target)
+    return min(max(ids // _CHUNK, 16), worthwhile, _MOST_CHUNKS) // 2 * 2
 
 
 def _in_chunks(op: Scatter, chunks: int) -> Value:
@@ -64,10 +58,8 @@ def _in_chunks(op: Scatter, chunks: int) -> Value:
         reshape(slice_axis(x, 0, 0, chunks * length), (chunks, length, *x.shape[1:]))
         for x in (updates, ids)
     ]
-    zeros, chunk = (
-        full(target.shaped.with_shape((chunks, *target.shape)), 0),
-        Iota.emit(shape=(chunks, 1), dtype=i32),
-    )
+    zeros = full(target.shaped.with_shape((chunks, *target.shape)), 0)
+    chunk = Iota.emit(shape=(chunks, 1), dtype=i32)
     # Subtracting 0, unlike adding it, leaves -0.0 as it is.
     partial = Scatter.emit(zeros, -head[0], chunk, head[1], **op.attributes).named("partial")
     total = target - reduce(partial, "add", [0])

@@ -17,18 +17,14 @@ from irc.dialects.graph.shape import reshape
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
 from irc.ir.expr import Size, leaves, product
 from irc.ir.types import DYNAMIC
-from irc.passes.graph.common.regions import (
-    dependencies,
-    invariant_ops,
-    set_yielded,
-    stacks_of,
-)
+from irc.passes.graph.common.matching import summand
+from irc.passes.graph.common.regions import dependencies, invariant_ops, set_yielded, stacks_of
 from irc.passes.graph.common.typical import typical
 from irc.passes.graph.optimize.dce import Dce
 from irc.passes.graph.vmap import build_batched
 
-FEW_USES = 16
-MAX_STACKED = 1 << 24
+_FEW_USES = 16
+_MOST_STACKED = 1 << 24
 """How many elements a value may come to over all steps."""
 
 
@@ -69,14 +65,14 @@ def _expected(size: Size, near: Op) -> float:
 
 
 def _fits(scan: Scan, steps: Size, values: list[Value]) -> bool:
-    return all(_expected(x.shaped.count * steps, scan) <= MAX_STACKED for x in values)
+    return all(_expected(x.shaped.count * steps, scan) <= _MOST_STACKED for x in values)
 
 
 def _is_skinny(op: Contract) -> bool:
     """Whether the product spends its time fetching an operand. If not, it may as well stay, and
     hand on its result while that is in the cache."""
     multiplications = _expected(product(op.letter_sizes().values()), op)
-    return multiplications < FEW_USES * max(_expected(x.shaped.count, op) for x in op.operands)
+    return multiplications < _FEW_USES * max(_expected(x.shaped.count, op) for x in op.operands)
 
 
 def _hoist_inputs(scan: Scan) -> None:
@@ -104,16 +100,6 @@ def _hoist_inputs(scan: Scan) -> None:
     scan.set_operands([*scan.operands, *stacks])
     for each in products:
         each.replace_uses(body.add_argument(each.type, each.name))
-
-
-def _summand(scan: Scan, carry: int) -> Op | None:
-    """What a carry adds up, if nothing else looks at the running total."""
-    old, new = scan.body.arguments[carry], scan.body.yielded[carry]
-    is_sum = function_of_result(new) is functions.add and list(old.uses) == [new.op]
-    if not is_sum or len(new.uses) > 1 or scan.body.yielded.count(new) > 1 or new.op is None:
-        return None
-    terms = [each for each in new.op.operands if each is not old]
-    return terms[0].op if len(terms) == 1 and terms[0].type == old.type else None
 
 
 def _is_stacked(scan: Scan, value: Value) -> bool:
@@ -159,7 +145,9 @@ def _sink_outputs(scan: Scan) -> None:
                 scan.results[position].replace_uses(stack)
         for sink in (partial(_over_all_steps, is_summed=True), _sum_of_stack):
             for carry in range(scan.carry_count):
-                if total := sink(scan, _summand(scan, carry)):
+                term = summand(scan, carry)
+                is_whole = term and term.type == scan.body.arguments[carry].type
+                if term and is_whole and (total := sink(scan, term.op)):
                     scan.results[carry].replace_uses(scan.operands[carry] + total)
                     scan.body.yielded[carry].replace_uses(scan.body.arguments[carry])
 

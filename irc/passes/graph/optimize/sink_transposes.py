@@ -14,8 +14,8 @@ from irc.dialects.graph.shape import Broadcast, Concat, Pad, Slice, Transpose, r
 from irc.ir import Module, Op, Pass, Value
 from irc.ir.rewriter import Patterns, rewrite
 from irc.passes.graph.common.axes import inverse_permutation
+from irc.passes.graph.common.matching import before_broadcast, has_exact_shapes
 from irc.passes.graph.common.typical import typical_count
-from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast, has_exact_shapes
 
 T = TypeVar("T")
 _PATTERNS = Patterns()

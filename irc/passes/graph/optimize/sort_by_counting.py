@@ -14,8 +14,8 @@ from irc.ir import Module, Pass, Value, builder
 from irc.ir.expr import Size
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import i32
+from irc.passes.graph.common.matching import has_exact_shapes
 from irc.passes.graph.common.sort_keys import build_key, key_type, suits_network
-from irc.passes.graph.optimize.canonicalize.patterns import has_exact_shapes
 
 _LONGEST = 128
 

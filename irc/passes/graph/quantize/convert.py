@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 
 from irc.dialects.constant import TensorConstant
@@ -14,15 +13,14 @@ from irc.dialects.graph.shape import Pad
 from irc.dialects.graph.variables import Access, Read, Variable
 from irc.ir import Error, Module, Op, Pass, Value, builder
 from irc.ir.attributes import SymbolRef
-from irc.ir.module import symbol_name
 from irc.ir.rewriter import erase_dead
 from irc.passes.graph.optimize.cse import merge_duplicates
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.normalize import Normalized, forget_origins, kind_of, normalize
 from irc.passes.graph.quantize.pairs import insert_pairs
 from irc.passes.graph.quantize.placement import Placement
-from irc.passes.graph.quantize.primitives import VIEWS
-from irc.passes.graph.quantize.profile import Profile, ops_of
+from irc.passes.graph.quantize.primitives import VIEWS, ops_of
+from irc.passes.graph.quantize.profile import Profile
 from irc.passes.graph.quantize.scales import Settings
 from irc.passes.graph.quantize.sinking import sink
 
@@ -110,14 +108,9 @@ class Conversion:
 
 def _declare_weights(module: Module, function: Function) -> None:
     """As variables they are saved by name, and all code for the module shares one copy."""
-    taken = Counter(symbol_name(op) for op in module.body)
     for op in function.body.walk():
         if isinstance(op, TensorConstant) and _is_weight(op.result):
-            name = stem = op.result.name or "constant"
-            while name in taken:
-                name = f"{stem}_{taken[stem]}"
-                taken[stem] += 1
-            taken[name] += 1
+            name = module.unused_name(op.result.name or "constant")
             with builder.before(function, op.location):
                 Variable.create(sym_name=name, type=op.result.type, init=op.dense)
             with builder.before(op):

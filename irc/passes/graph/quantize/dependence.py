@@ -6,7 +6,7 @@ from irc.dialects.elementwise import OnTensors
 from irc.dialects.func import VARIABLE, Function
 from irc.dialects.graph.variables import Assign, Read
 from irc.ir import Op, Value
-from irc.passes.graph.quantize.primitives import known, number
+from irc.passes.graph.common.constants import known, number
 
 
 class Dependence:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from irc.dialects import functions
 from irc.dialects.elementwise import FunctionOp, operands_of
 from irc.dialects.func import Function
@@ -13,9 +11,9 @@ from irc.dialects.graph.contraction import Contract, contract
 from irc.dialects.graph.shape import Reshape, reshape
 from irc.ir import Op, Value, builder
 from irc.ir.rewriter import erase_dead
-from irc.ir.types import Array
+from irc.passes.graph.common.constants import folded, is_finite, known
+from irc.passes.graph.common.regions import sweep
 from irc.passes.graph.quantize.parameters import relabelled, reshaped, varies_only_along
-from irc.passes.graph.quantize.primitives import folded, known, sweep
 
 _AFFINE = (functions.add, functions.subtract, functions.multiply, functions.divide)
 
@@ -56,17 +54,6 @@ class Layer:
             return False
         pairs = zip(value.shape[::-1], self.product.result.shape[::-1], strict=False)
         return value.shaped.is_static and all(size in (1, whole) for size, whole in pairs)
-
-
-def elements(value: Value) -> Array:
-    array = known(value)
-    assert array is not None
-    return np.broadcast_to(array, value.shaped.static_shape)
-
-
-def is_finite(value: Value) -> bool:
-    array = known(value)
-    return array is not None and bool(np.isfinite(array).all())
 
 
 def fold_affine(function: Function) -> None:

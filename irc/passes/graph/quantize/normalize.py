@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from irc.dialects.constant import constant
+from irc.dialects.deferred import Deferred
 from irc.dialects.elementwise import OnTensors, astype, broadcast_shapes
 from irc.dialects.func import Function, entry_function
 from irc.dialects.graph.contraction import Contract, contract
+from irc.dialects.graph.control import StopGradient
 from irc.dialects.graph.initializers import initial_value, is_random
 from irc.dialects.graph.shape import Transpose
 from irc.dialects.graph.variables import Assign, Read, Variable
@@ -20,11 +22,12 @@ from irc.ir.conditions import collecting
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import f32
 from irc.passes.graph.autodiff import Autodiff
+from irc.passes.graph.common.matching import before_broadcast, has_exact_shapes
+from irc.passes.graph.common.regions import sweep
 from irc.passes.graph.inline import Inline
-from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast, has_exact_shapes
 from irc.passes.graph.optimize.sink_transposes import SinkTransposes
 from irc.passes.graph.quantize.fold_affine import fold_affine
-from irc.passes.graph.quantize.primitives import VIEWS, is_ranked, simplified, sweep
+from irc.passes.graph.quantize.primitives import VIEWS, is_ranked, simplified
 from irc.passes.graph.quantize.sink_dequantize import SinkDequantize
 from irc.passes.graph.shapes.infer_shapes import infer_function, name_sizes
 from irc.passes.graph.shapes.specialize import keep_only
@@ -106,7 +109,7 @@ def _check_form(function: Function) -> None:
     if function.works_on_buffers or any(port.variable for port in function.input_ports):
         function.fail("is already lowered; quantise it as it was written")
     for op in function.body.walk():
-        if op.name == "onnx.graph" or not is_ranked(op):
+        if isinstance(op, Deferred) or not is_ranked(op):
             problem = f"'{op.name}' cannot be quantised before its shapes are known"
             raise OpenShapesError(f"{problem}; give the inputs with --input", op.location)
 
@@ -144,6 +147,6 @@ def _normal_form(op: Op) -> list[Value] | None:
         is_exact = has_exact_shapes(*sources, op.result)
         if is_exact and broadcast_shapes(*(x.shape for x in sources)) == op.result.shape:
             return [op.rebuild(*sources)]
-    if op.name == "graph.stop_gradient":
+    if isinstance(op, StopGradient):
         return list(op.operands)
     return simplified(op)

@@ -12,10 +12,11 @@ from irc.dialects.graph.indexing import Gather
 from irc.dialects.graph.quantization import Dequantize, Quantize
 from irc.ir import Error, Op, Value, builder
 from irc.ir.types import Array
-from irc.passes.graph.quantize.fold_affine import Layer, elements
+from irc.passes.graph.common.constants import elements, folded
+from irc.passes.graph.common.regions import at_start
+from irc.passes.graph.quantize.fold_affine import Layer
 from irc.passes.graph.quantize.parameters import relabelled
 from irc.passes.graph.quantize.placement import Placement, Role
-from irc.passes.graph.quantize.primitives import folded
 from irc.passes.graph.quantize.statistics import Statistics
 
 
@@ -28,7 +29,7 @@ def insert_pairs(
     layers = _layers(placement)
     for value in placement.points:
         scale, zero = placement.settings.for_activation(statistics[value])
-        with _after(value):
+        with builder.after(value.op) if value.op else at_start(value.region):
             parameters = constant(scale, value.element), constant(zero)
             integers = Quantize.emit(value, *parameters).named(value.name and f"{value.name}.q")
             rounded[value] = Dequantize.emit(integers, *parameters)
@@ -52,13 +53,6 @@ def _layers(placement: Placement) -> list[tuple[Layer, Op | None]]:
         if (role is Role.BIAS or isinstance(op, Contract)) and (layer := Layer.giving(op.result)):
             found.setdefault(layer.product, (layer, op if layer.bias else None))
     return list(found.values())
-
-
-def _after(value: Value) -> builder.InsertionPoint:
-    if value.op:
-        return builder.after(value.op)
-    assert value.region.op is not None
-    return builder.InsertionPoint(value.region, value.region.first, value.region.op.location)
 
 
 def _scale_of(value: Value) -> Value:

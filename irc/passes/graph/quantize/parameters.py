@@ -8,7 +8,7 @@ from irc.dialects.graph.shape import broadcast_to, reshape, transpose
 from irc.ir import Value
 from irc.ir.expr import product
 from irc.ir.types import Shape
-from irc.passes.graph.quantize.primitives import folded
+from irc.passes.graph.common.constants import folded
 
 
 def full_shape(parameter: Value, rank: int) -> Shape:

@@ -15,11 +15,12 @@ from irc.dialects.graph.shape import Concat, Pad, Slice
 from irc.dialects.graph.statistics import count_along
 from irc.ir import Op, Value
 from irc.ir.expr import product
+from irc.passes.graph.common.constants import is_finite, number
+from irc.passes.graph.common.matching import is_used_only_by
 from irc.passes.graph.quantize.dependence import Dependence
-from irc.passes.graph.quantize.fold_affine import Layer, is_finite
+from irc.passes.graph.quantize.fold_affine import Layer
 from irc.passes.graph.quantize.normalize import kind_of
-from irc.passes.graph.quantize.primitives import VIEWS, number
-from irc.passes.graph.quantize.profile import ops_of
+from irc.passes.graph.quantize.primitives import VIEWS, ops_of
 from irc.passes.graph.quantize.rescaling import is_clamp, is_linear
 from irc.passes.graph.quantize.scales import Settings
 from irc.passes.graph.quantize.sinking import LARGEST_STEP, LARGEST_SUM, padding_of_extremum
@@ -185,7 +186,7 @@ class Placement:
 
     def _can_absorb(self, user: Op, role: Role, x: Value) -> bool:
         """Steps that one rescale can do are not rounded in between."""
-        is_own = len(x.uses) == 1 and x.region is user.region and user.operands.count(x) == 1
+        is_own = is_used_only_by(x, user)
         is_integer = x in self._from_layers or self.settings.strict
         return is_own and is_integer and self._roles.get(x) in _ABSORBED.get(role, ())
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from irc.dialects.func import Function
-from irc.dialects.graph.control import Cond, Scan, While
-from irc.ir import Error, Location, Module, Op, Pass, PassManager, Region, Value
+from irc.dialects.graph.control import Scan, While
+from irc.ir import Error, Location, Module, Pass, PassManager, Value
 from irc.ir.array_files import read_arrays
 from irc.ir.files import PathLike, check_output, read_text, replacing
 from irc.ir.types import Array, type_of
@@ -22,7 +22,7 @@ from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.normalize import Normalized, kind_of, normalize
 from irc.passes.graph.quantize.observing import Runner
-from irc.passes.graph.quantize.primitives import VIEWS
+from irc.passes.graph.quantize.primitives import VIEWS, ops_of
 from irc.passes.graph.quantize.statistics import Statistics
 from irc.passes.graph.shapes.specialize import keep_only
 
@@ -63,15 +63,6 @@ def _arrays(module: Module, source: str) -> list[Array]:
         PassManager().run(module, [Prepare()])
         return Runner(module, module.lookup(source[1:], Function))([], lambda value, array: None)
     return list(read_arrays(Path(source)).values())
-
-
-def ops_of(region: Region) -> Iterable[Op]:
-    """Those on whole tensors: in branches and loops, but not in the region of a reduction."""
-    for op in region:
-        yield op
-        if isinstance(op, Cond | Scan | While):
-            for inner in op.regions:
-                yield from ops_of(inner)
 
 
 def profiled_values(function: Function) -> dict[Value, str]:

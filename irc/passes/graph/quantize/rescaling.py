@@ -17,10 +17,17 @@ from irc.dialects.graph.shape import Transpose, transpose
 from irc.interpreter import Interpreter
 from irc.ir import Op, Value
 from irc.ir.types import Array, ScalarType, i32, ui8
-from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast
+from irc.passes.graph.common.constants import (
+    evaluated,
+    folded,
+    is_zero,
+    known,
+    known_operands,
+    number,
+)
+from irc.passes.graph.common.matching import before_broadcast
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.parameters import transposed
-from irc.passes.graph.quantize.primitives import folded, known, number
 
 _MOST_TERMS = 8
 
@@ -54,11 +61,6 @@ class Affine:
     def plus(self, other: Affine) -> Affine:
         both = self.offset and other.offset and folded(self.offset + other.offset)
         return Affine(self.terms + other.terms, both or self.offset or other.offset)
-
-
-def is_zero(value: Value) -> bool:
-    array = known(value)
-    return array is not None and not array.any()
 
 
 def is_clamp(op: Op) -> bool:
@@ -123,11 +125,9 @@ class Rescaling:
     @staticmethod
     def _worked_out(value: Value) -> Value:
         """A bias may be stored in integers."""
-        if isinstance(op := value.op, Dequantize):
-            arrays = [array for x in op.operands if (array := known(x)) is not None]
-            if len(arrays) == len(op.operands):
-                return constant(Interpreter().evaluate(op, arrays)[0])
-        return value
+        is_stored = isinstance(value.op, Dequantize) and known_operands(value.op)
+        results = evaluated(value.op) if value.op and is_stored else None
+        return results[0] if results else value
 
     def quantized(self, op: Quantize) -> Value | None:
         scale, zero = number(op.scale), number(op.zero)

@@ -32,6 +32,8 @@ from irc.ir.conditions import may_be_nonnegative
 from irc.ir.expr import Size, product
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import i32
+from irc.passes.graph.common.constants import folded, is_zero, known, number, summed
+from irc.passes.graph.common.regions import sweep
 from irc.passes.graph.quantize.dependence import Dependence
 from irc.passes.graph.quantize.parameters import (
     full_shape,
@@ -40,17 +42,8 @@ from irc.passes.graph.quantize.parameters import (
     transposed,
     varies_only_along,
 )
-from irc.passes.graph.quantize.primitives import (
-    VIEWS,
-    folded,
-    is_ranked,
-    known,
-    number,
-    simplified,
-    summed,
-    sweep,
-)
-from irc.passes.graph.quantize.rescaling import Rescaling, has_parameters, is_zero
+from irc.passes.graph.quantize.primitives import VIEWS, is_ranked, simplified
+from irc.passes.graph.quantize.rescaling import Rescaling, has_parameters
 from irc.passes.graph.shapes.infer_shapes import name_sizes
 
 LARGEST_SUM = 2**31 - 1

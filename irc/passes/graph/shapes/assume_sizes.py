@@ -8,16 +8,10 @@ from functools import cache
 from irc.dialects.func import ASSUMED, Function
 from irc.ir import Error, Module, Pass, PassManager
 from irc.ir.conditions import Example, assume, collecting, decided, describe, value_at
-from irc.ir.expr import (
-    Expr,
-    Size,
-    bounds,
-    stride,
-    substitute,
-    variable,
-)
+from irc.ir.expr import Expr, Size, bounds, stride, substitute, variable
 from irc.ir.types import DYNAMIC
 from irc.passes.graph.common.call_graph import public_functions
+from irc.passes.graph.common.matching import has_exact_shapes
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.shapes.infer_shapes import infer_function, name_sizes
@@ -107,7 +101,7 @@ def _nothing_is_empty(function: Function) -> list[Size]:
     gaps: dict[Size, None] = {}
     for op in function.walk():
         for value in values_defined_by(op):
-            if DYNAMIC in sizes_of(value.type) or getattr(value.type, "sizes", ()) is None:
+            if not has_exact_shapes(value):
                 problem = f"the sizes of {value.type} do not follow from those of the inputs"
                 raise Error(f"{problem}; give the inputs with --input", op.location)
             gaps |= {size - 1: None for size in sizes_of(value.type) if isinstance(size, Expr)}

@@ -37,7 +37,7 @@ class InferShapes(Pass, name="infer-shapes"):
 
 def infer_function(function: Function, visit_call: CallVisitor | None = None) -> None:
     """Infers the body from the parameters, and the signature from the body."""
-    infer_ops(function.body, visit_call)
+    _infer_region(function.body, visit_call)
     function.set_returns(function.returned)
 
 
@@ -47,7 +47,7 @@ def name_sizes(function: Function) -> None:
         infer_function(function)
 
 
-def infer_ops(region: Region, visit_call: CallVisitor | None = None) -> None:
+def _infer_region(region: Region, visit_call: CallVisitor | None = None) -> None:
     op = region.first
     while op is not None:
         previous = op.previous
@@ -71,7 +71,7 @@ def _infer_op(op: Op, visit_call: CallVisitor | None) -> None:
         ):
             if compatible(type_, argument.type):
                 argument.type = refine(type_, argument.type)
-        infer_ops(region, visit_call)
+        _infer_region(region, visit_call)
     if isinstance(op, Cast):
         _sharpen(op)
     inferred = op.checked_types()

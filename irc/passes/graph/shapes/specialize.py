@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from irc.dialects.constant import constant
 from irc.dialects.func import RESULT, VARIABLE, Function, Port, entry_function
 from irc.dialects.graph.control import Invocation
-from irc.ir import Error, Module, Pass, builder
+from irc.ir import Error, Module, Pass
 from irc.ir.attributes import SymbolRef
 from irc.ir.conditions import not_collecting
 from irc.ir.diagnostics import plural
@@ -31,6 +31,7 @@ from irc.passes.graph.common.call_graph import (
     public_functions,
     set_private,
 )
+from irc.passes.graph.common.regions import at_start
 from irc.passes.graph.shapes.infer_shapes import infer_function
 from irc.passes.graph.shapes.sizes import (
     give_sizes,
@@ -72,7 +73,7 @@ def specialize(module: Module, function: Function, types: Sequence[Type]) -> Non
     private copies, and its callers go on using it as it was."""
     check_expansion([function])
     if list(types) != [port.type for port in function.input_ports]:
-        bound_sizes(function, types)
+        _bound_sizes(function, types)
         _keep_for_callers(module, function)
     elif all(is_static(value.type) for op in function.walk() for value in values_defined_by(op)):
         return
@@ -85,7 +86,7 @@ def fix_arguments(module: Module, function: Function, values: Mapping[int, Array
     _keep_for_callers(module, function)
     pairs = zip(function.parameters, function.parameter_attributes, strict=True)
     parameters = [each for each, marks in pairs if RESULT not in marks and VARIABLE not in marks]
-    with builder.InsertionPoint(function.body, function.body.first, function.location):
+    with at_start(function.body):
         for position, value in values.items():
             parameter = parameters[position]
             parameter.replace_uses(constant(value).named(parameter.name))
@@ -126,7 +127,7 @@ class Specializations:
 
 def set_input_types(function: Function, types: Sequence[Type]) -> None:
     """Puts in the sizes that `types` imply. The body's types must then be inferred again."""
-    give_sizes(function, bound_sizes(function, types))
+    give_sizes(function, _bound_sizes(function, types))
     given = iter(types)
     for parameter, attributes in zip(
         function.parameters, function.parameter_attributes, strict=True
@@ -142,7 +143,7 @@ def set_input_types(function: Function, types: Sequence[Type]) -> None:
             )
 
 
-def bound_sizes(function: Function, types: Sequence[Type]) -> dict[str, Size]:
+def _bound_sizes(function: Function, types: Sequence[Type]) -> dict[str, Size]:
     """What the function's named sizes are for inputs of `types`. It fails if those do not fit."""
     ports = function.input_ports
     if len(types) != len(ports):

@@ -8,7 +8,7 @@ from irc.dialects.elementwise import ElementwiseFunction, operands_of
 from irc.ir import OPS, Op, Value
 from irc.ir.rewriter import Patterns
 from irc.ir.types import f32
-from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast
+from irc.passes.graph.common.matching import before_broadcast
 
 IDIOMS = Patterns()
 

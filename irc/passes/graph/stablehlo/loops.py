@@ -13,16 +13,12 @@ from irc.dialects.graph.indexing import DynamicSlice, UpdateSlice
 from irc.dialects.graph.shape import reshape
 from irc.ir import Op, Value, builder
 from irc.ir.types import Array
-from irc.passes.graph.common.regions import set_yielded
+from irc.passes.graph.common.regions import bypass_unchanging_carries, set_yielded
 
 
 def raise_to_scan(loop: While) -> None:
     """Leaves the loop as it is unless constants decide the number of its steps."""
-    body = loop.body
-    for position, initial in enumerate(loop.carries):
-        if body.yielded[position] is body.arguments[position]:
-            for value in (loop.results[position], *(r.arguments[position] for r in loop.regions)):
-                value.replace_uses(initial)
+    bypass_unchanging_carries(loop)
     if counted := _counter(loop):
         _build_scan(loop, *counted)
 

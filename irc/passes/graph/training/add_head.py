@@ -9,6 +9,7 @@ from irc.ir import Error, Module, Pass, Value, builder
 from irc.ir.attributes import UNIT, DialectAttribute, SymbolRef
 from irc.ir.expr import Expr, product
 from irc.ir.types import TensorType
+from irc.passes.graph.common.regions import before_yield
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,7 @@ class AddHead(Pass, name="add-head"):
                 Variable.create(sym_name=symbol, type=type_, trainable=UNIT, init=init)
             return Read.emit(variable=SymbolRef(symbol)).named(name)
 
-        assert function.body.terminator
-        with builder.before(function.body.terminator):
+        with before_yield(function.body):
             shape = (product(sizes[1:]) if flatten else sizes[-1], self.outputs)
             uniform = DialectAttribute("#graph.uniform", "fan_in")
             weight = new("weight", TensorType(shape, x.element), uniform)

@@ -14,6 +14,7 @@ from irc.ir.diagnostics import plural
 from irc.ir.expr import Expr, variable
 from irc.ir.syntax import parse_type
 from irc.ir.types import DYNAMIC, TensorType, i32
+from irc.passes.graph.common.regions import before_yield
 from irc.passes.graph.inline import Inline
 from irc.passes.graph.shapes.sizes import name_anonymous_sizes
 from irc.passes.graph.shapes.specialize import keep_only
@@ -114,6 +115,5 @@ def _return_scalar(step: Function, loss: Function) -> None:
             f"and --loss also takes {' or '.join(LOSSES)}",
             loss.location,
         )
-    assert step.body.terminator
-    with builder.before(step.body.terminator):
+    with before_yield(step.body):
         step.set_returns([reshape(value, ()).named("loss")])

@@ -18,12 +18,13 @@ from irc.ir.attributes import SymbolRef
 from irc.ir.diagnostics import suggestion
 from irc.ir.types import TensorType, f32, f64
 from irc.passes.graph.autodiff import Autodiff, pull_back
+from irc.passes.graph.common.regions import at_start, before_yield
 from irc.passes.graph.training.batch_step import BatchStep
 from irc.passes.graph.training.optimizers import OPTIMIZERS
 from irc.passes.graph.training.training_mode import enter_training
 from irc.passes.graph.variables.variable_state import variables_used
 
-ADAMW_DECAY = 0.01
+_ADAMW_DECAY = 0.01
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,7 @@ class TrainStep(BatchStep, name="train-step"):
         is_wide = any(value.element is f64 for value in values)
         rate = step.add_parameter(TensorType((), f64 if is_wide else f32), "rate")
         (loss,) = step.returned
-        assert step.body.terminator
-        with builder.before(step.body.terminator, step.location):
+        with before_yield(step.body):
             gradients = pull_back([loss], [constant(1, loss.element)], values)
             update = OPTIMIZERS[self.optimizer](self, module, rate)
             for variable, value, gradient in zip(trained, values, gradients, strict=True):
@@ -76,9 +76,8 @@ class TrainStep(BatchStep, name="train-step"):
                 with builder.located(variable.location):
                     weights = widened(value)
                     gradient = self._penalised(widened(gradient.named(f"d{name}")), weights)
-                    new = astype(
-                        update(name, self._decayed(weights, rate), gradient), value.element
-                    )
+                    new = update(name, self._decayed(weights, rate), gradient)
+                    new = astype(new, value.element)
                     Assign.create(new.named(f"new_{name}"), variable=SymbolRef(name))
 
     def _check_options(self) -> None:
@@ -99,7 +98,7 @@ class TrainStep(BatchStep, name="train-step"):
     def _decayed(self, weights: Value, rate: Value) -> Value:
         decay = self.weight_decay
         if decay is None and self.optimizer == "adamw":
-            decay = ADAMW_DECAY
+            decay = _ADAMW_DECAY
         return weights - astype(rate * decay, weights.element) * weights if decay else weights
 
 
@@ -126,8 +125,7 @@ def _matches(pattern: str, names: list[str]) -> list[str]:
 def _read_once(step: Function, variables: list[Variable]) -> list[Value]:
     """Gives each variable one value for the whole step, at which its gradient is taken."""
     accesses = [op for op in step.walk() if isinstance(op, Access)]
-    assert step.body.first
-    with builder.before(step.body.first):
+    with at_start(step.body):
         values = {v.sym_name: Read.emit(variable=SymbolRef(v.sym_name)) for v in variables}
     for op in accesses:
         if op.variable in values:

@@ -8,8 +8,9 @@ from irc.dialects.graph.ordering import Argmax
 from irc.dialects.graph.reduction import reduce
 from irc.dialects.graph.shape import reshape, size_value
 from irc.dialects.nn.losses import SoftmaxCrossEntropy
-from irc.ir import Module, builder
+from irc.ir import Module
 from irc.ir.types import i32
+from irc.passes.graph.common.regions import before_yield
 from irc.passes.graph.training.batch_step import BatchStep
 
 
@@ -31,8 +32,7 @@ class ValidationStep(BatchStep, name="validation-step"):
     def run(self, module: Module) -> None:
         step = self.begin(module, "validation_step")
         counts = []
-        assert step.body.terminator
-        with builder.before(step.body.terminator, step.location):
+        with before_yield(step.body):
             for op in step.body:
                 if isinstance(op, SoftmaxCrossEntropy):
                     guess = Argmax.emit(op.logits, axis=-1).named("guess")

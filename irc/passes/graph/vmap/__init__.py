@@ -14,10 +14,8 @@ from irc.passes.graph.common.axes import move_axis
 from irc.passes.graph.common.call_graph import add_derived_function, check_expansion
 from irc.passes.graph.shapes.sizes import size_names
 from irc.passes.graph.stablehlo import LowerStablehlo
-from irc.passes.graph.vmap import control_rules, primitive_rules
+from irc.passes.graph.vmap import control_rules, primitive_rules  # noqa: F401  They register.
 from irc.passes.graph.vmap.batcher import Batcher
-
-__all__ = ["Vmap", "build_batched", "control_rules", "primitive_rules"]
 
 
 @dataclass(frozen=True)

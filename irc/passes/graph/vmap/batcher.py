@@ -10,7 +10,7 @@ from irc.dialects.graph.shape import broadcast_to, reshape
 from irc.dialects.graph.variables import Assign
 from irc.ir import Op, Region, Value, builder
 from irc.ir.expr import Size
-from irc.ir.types import DYNAMIC
+from irc.passes.graph.common.matching import has_exact_shapes
 from irc.passes.graph.common.regions import set_yielded
 
 Rule: TypeAlias = Callable[["Batcher", Any], Value | Sequence[Value] | None]
@@ -77,7 +77,7 @@ class Batcher:
             self.batched.difference_update(op.results)
             return
         for value in (*op.inputs(), *op.results):
-            if value.shaped.sizes is None or DYNAMIC in value.shape:
+            if not has_exact_shapes(value):
                 op.fail(f"cannot be batched until the shape of {value.type} is known")
         rule = next((_RULES[kind] for kind in type(op).__mro__ if kind in _RULES), None)
         results = rule(self, op) if rule else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from irc.dialects.func import Function
 from irc.ir import Module, Pass
 from irc.ir.rewriter import rewrite
-from irc.passes.graph.optimize.canonicalize import (
+from irc.passes.graph.optimize.canonicalize import (  # noqa: F401  They fill PATTERNS.
     arithmetic,
     control,
     folding,
@@ -14,16 +14,6 @@ from irc.passes.graph.optimize.canonicalize import (
     sparse_updates,
 )
 from irc.passes.graph.optimize.canonicalize.patterns import PATTERNS
-
-__all__ = [
-    "Canonicalize",
-    "arithmetic",
-    "control",
-    "folding",
-    "padded_sums",
-    "shapes",
-    "sparse_updates",
-]
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,16 @@ from irc.dialects.elementwise import (
     function_of_result,
     operands_of,
 )
-from irc.dialects.graph.reduction import Reduce
-from irc.dialects.graph.shape import Reshape, broadcast_to, full
+from irc.dialects.graph.shape import broadcast_to, full
 from irc.ir import OPS, Op, Value
-from irc.passes.graph.optimize.canonicalize.patterns import (
+from irc.passes.graph.common.constants import scalar_value
+from irc.passes.graph.common.matching import (
     before_broadcast,
     has_exact_shapes,
-    scalar_value,
-    simplifies,
+    row_reduction,
+    subtracted_maximum,
 )
+from irc.passes.graph.optimize.canonicalize.patterns import simplifies
 
 
 def _ops_of(*chosen: ElementwiseFunction) -> list[type[Op]]:
@@ -84,27 +85,21 @@ def _divide_by_power_of_two(op: Op) -> Value | None:
     return x * constant(reciprocal) if float(reciprocal) * float(divisor) == 1 else None
 
 
-def _row_by_row(value: Value, combine: str) -> Reduce | None:
-    """The reduction, if each element of `value` broadcasts over those that it combines."""
-    op = value.op.x.op if isinstance(value.op, Reshape) else value.op
-    if not isinstance(op, Reduce) or op.combine != combine or not has_exact_shapes(*op.xs, value):
-        return None
-    kept = [1 if axis in op.reduced_axes else size for axis, size in enumerate(op.xs[0].shape)]
-    return op if kept == [1] * (len(kept) - value.rank) + list(value.shape) else None
-
-
 @simplifies(*_ops_of(functions.divide))
 def _divide_by_softmax_total(op: Op) -> Value | None:
     """One division a row. A sum of `exp(x - max(x))` is at least 1, so has a safe reciprocal."""
     x, total = op.operands
-    summing = _row_by_row(total, "add")
+    summing = row_reduction(total, "add")
     if not summing or x.type != summing.xs[0].type or x.element.is_half or x.type == total.type:
         return None
     for exponent in operands_of(summing.xs[0], functions.exp):
-        if terms := operands_of(exponent, functions.subtract):
-            top = _row_by_row(terms[1], "maximum")
-            if top and top.xs[0] is terms[0] and top.reduced_axes == summing.reduced_axes:
-                return x * (1 / total)
+        largest = subtracted_maximum(exponent)
+        if (
+            largest
+            and largest.xs[0].type == x.type
+            and largest.reduced_axes == summing.reduced_axes
+        ):
+            return x * (1 / total)
     return None
 
 

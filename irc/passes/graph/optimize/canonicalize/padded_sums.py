@@ -11,13 +11,10 @@ from irc.dialects.elementwise import operands_of
 from irc.dialects.functions import add
 from irc.dialects.graph.shape import Pad
 from irc.ir import OPS, Op, Value, builder
-from irc.passes.graph.autodiff.sums import joined
-from irc.passes.graph.optimize.canonicalize.patterns import (
-    has_exact_shapes,
-    is_used_only_by,
-    scalar_value,
-    simplifies,
-)
+from irc.passes.graph.common.axes import sum_as_concat
+from irc.passes.graph.common.constants import scalar_value
+from irc.passes.graph.common.matching import has_exact_shapes, is_used_only_by
+from irc.passes.graph.optimize.canonicalize.patterns import simplifies
 
 _MOST_PARTS = 16
 
@@ -36,7 +33,7 @@ def _sum_of_pads(op: Op) -> Value | None:
             waiting += [(x, inner) for x in terms]
         else:
             return None
-    whole = joined(pads)
+    whole = sum_as_concat(pads)
     if whole and whole.op:
         with builder.before(whole.op):
             whole.op.set_operands([part + 0.0 for part in whole.op.operands])

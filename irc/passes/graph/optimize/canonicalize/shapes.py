@@ -20,13 +20,8 @@ from irc.ir import Op, Value, builder
 from irc.ir.expr import bounds, minimum
 from irc.ir.types import compatible
 from irc.passes.graph.common.axes import inverse_permutation
-from irc.passes.graph.optimize.canonicalize.patterns import (
-    PATTERNS,
-    before_broadcast,
-    has_exact_shapes,
-    is_used_only_by,
-    simplifies,
-)
+from irc.passes.graph.common.matching import before_broadcast, has_exact_shapes, is_used_only_by
+from irc.passes.graph.optimize.canonicalize.patterns import PATTERNS, simplifies
 from irc.passes.graph.shapes.sizes import size_names
 
 
@@ -51,13 +46,10 @@ def _casts(op: Cast) -> Value | None:
         return op.x
     inner = op.x.op
     # A cast that says more than its operand's type, or names a size, is a check.
-    if isinstance(inner, Cast) and inner.x.shaped.is_static and not size_names([inner.to]):
-        return (
-            Cast.emit(inner.x, to=op.result.type)
-            if compatible(inner.x.type, op.result.type)
-            else None
-        )
-    return None
+    if not isinstance(inner, Cast) or not inner.x.shaped.is_static or size_names([inner.to]):
+        return None
+    is_fitting = compatible(inner.x.type, op.result.type)
+    return Cast.emit(inner.x, to=op.result.type) if is_fitting else None
 
 
 @simplifies(Reshape)
@@ -95,11 +87,8 @@ def _transposed_operands(op: Contract) -> Value | None:
         if isinstance(inner := operand.op, Transpose) and inner.x.shaped.sizes is not None:
             operands[position], own = inner.x, letters[position]
             letters[position] = "".join(own[axis] for axis in inverse_permutation(inner.order))
-    return (
-        None
-        if tuple(operands) == op.operands
-        else contract("{},{}->{}".format(*letters), *operands)
-    )
+    is_same = tuple(operands) == op.operands
+    return None if is_same else contract("{},{}->{}".format(*letters), *operands)
 
 
 @simplifies(Contract)

@@ -13,12 +13,8 @@ from irc.dialects.elementwise import function_of_result
 from irc.dialects.functions import add, multiply, subtract
 from irc.dialects.graph.indexing import Scatter
 from irc.ir import OPS, Op, Value
-from irc.passes.graph.optimize.canonicalize.patterns import (
-    before_broadcast,
-    has_exact_shapes,
-    is_used_only_by,
-    simplifies,
-)
+from irc.passes.graph.common.matching import before_broadcast, has_exact_shapes, is_used_only_by
+from irc.passes.graph.optimize.canonicalize.patterns import simplifies
 
 
 @simplifies(OPS["graph.add"], OPS["graph.subtract"])

@@ -34,7 +34,10 @@ class Winograd(Pass, name="winograd"):
 
         %y = graph.contract %windows, %filters {spec = "nABiab,abio->nABo"}
 
-    becomes five contractions: two that transform the tiles of the input, one over the channels,
+    becomes two contractions that transform the tiles of the input,
+
+        %products = graph.contract %tiles, %transformed {spec = "nhxywi,xyio->nhxywo"}
+
     and two that transform back. The transforms smear an infinity or a NaN over its tile, so if
     the result is not finite, a `graph.cond` does the convolution directly.
 

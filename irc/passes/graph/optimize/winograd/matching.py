@@ -57,11 +57,8 @@ def windows_of(op: Contract) -> Windows | None:
         return None
     is_wide = sorted(filters.shaped.static_shape)[2] >= _FEWEST_CHANNELS
     side, tiles = tiling(windows)
-    return (
-        windows
-        if is_wide and side and (is_known or tiles >= _FEWEST_TILES_TO_TRANSFORM_FOR)
-        else None
-    )
+    is_repaid = is_known or tiles >= _FEWEST_TILES_TO_TRANSFORM_FOR
+    return windows if is_wide and side and is_repaid else None
 
 
 def tiling(windows: Windows) -> tuple[int, int]:
@@ -72,10 +69,8 @@ def tiling(windows: Windows) -> tuple[int, int]:
         is_float = windows.x.element.is_float
         for side in _SIDES if is_float else (2,):
             tiles = math.ceil(height / side) * math.ceil(width / side)
-            is_full, total = (
-                3 * height * width >= 2 * tiles * side**2,
-                typical(batch * tiles, windows),
-            )
+            is_full = 3 * height * width >= 2 * tiles * side**2
+            total = typical(batch * tiles, windows)
             if is_full and total >= (_FEWEST_TILES if is_float else _FEWEST_TILES // 2):
                 return side, total
     return 0, 0
@@ -84,18 +79,12 @@ def tiling(windows: Windows) -> tuple[int, int]:
 def convolve_instead(op: OverlapAdd) -> None:
     """The gradient of a convolution's input is a convolution too, with the filters flipped."""
     spread = op.x.op
-    if (
-        not (isinstance(spread, Contract) and op.x.rank == 6 and _is_plain(op))
-        or len(op.x.uses) > 1
-    ):
+    if not isinstance(spread, Contract) or DIRECT in spread.attributes or len(op.x.uses) > 1:
         return
     image, filters, result = spread.letters
-    if (
-        DIRECT in spread.attributes
-        or image[:3] != result[:3]
-        or len(image) != 4
-        or image[3] in result
-    ):
+    if len(image) != 4 or len(result) != 6 or not _is_plain(op):
+        return
+    if image[:3] != result[:3] or image[3] in result:
         return
     if sorted(filters) != sorted(image[3] + result[3:]):
         return

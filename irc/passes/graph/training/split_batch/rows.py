@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from irc.dialects import functions
 from irc.dialects.constant import uniform_value
-from irc.dialects.elementwise import AsType, OnTensors, function_of_result, operands_of
+from irc.dialects.elementwise import AsType, OnTensors, function_of_result
 from irc.dialects.graph.contraction import Contract, OverlapAdd, Windows
 from irc.dialects.graph.control import Cond, Scan, StopGradient, While, Yield
 from irc.dialects.graph.indexing import CheckRange, DynamicSlice, Gather, Scatter, UpdateSlice
@@ -23,7 +23,7 @@ from irc.dialects.graph.shape import (
 )
 from irc.ir import Op, Value
 from irc.ir.expr import Expr, leaves, product, stride
-from irc.passes.graph.optimize.canonicalize.patterns import before_broadcast
+from irc.passes.graph.common.matching import before_broadcast, summand
 from irc.passes.graph.shapes.sizes import sizes_of
 
 
@@ -122,12 +122,11 @@ def _sums_of_scan(scan: Scan) -> list[Value] | None:
 
 
 def _term_of(scan: Scan, carry: int) -> Value | None:
-    """What a carry adds up from 0, if nothing else looks at the running total."""
-    old, new = scan.body.arguments[carry], scan.body.yielded[carry]
-    terms = [each for each in operands_of(new, functions.add) if each is not old]
-    is_unseen = list(old.uses) == [new.op] and len(new.uses) == scan.body.yielded.count(new) == 1
-    is_total = is_unseen and uniform_value(before_broadcast(scan.operands[carry])) == 0
-    return terms[0] if is_total and len(terms) == 1 and not has_rows(old) else None
+    """What a carry without rows adds up from 0."""
+    is_from_zero = uniform_value(before_broadcast(scan.operands[carry])) == 0
+    return (
+        summand(scan, carry) if is_from_zero and not has_rows(scan.body.arguments[carry]) else None
+    )
 
 
 def _ops_of_partial_sum(value: Value, scan: Scan) -> list[Op]:
