@@ -17,6 +17,7 @@ from race import TOLERANCE, compile_irc, figure, in_process, table_row
 
 import irc
 from irc.frontend.training.plan import make_plan
+from irc.frontend.training.team import Team
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 CONTESTANTS = ["irc.train", "irc.scan", "lax.scan"]
@@ -161,7 +162,7 @@ def scanned(library, name, plan, weights, data):
 def prepare(contestant, name):
     """A function that trains from the start, and gives the loss of each step."""
     module = irc.load(SAMPLES / f"{name}.mlir")
-    plan = make_plan(module, None, None, {})
+    plan = make_plan(module, None, None, {}, Team())
     ports = plan.model.loss.parameters.ports
     data = [x.astype(p.type.element.dtype) for x, p in zip(plan.data.arrays, ports, strict=True)]
     weights = irc.weights(plan.model)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib
 import sys
-from functools import cache, partial
+from functools import cache
+from io import BytesIO
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -85,10 +86,14 @@ def _lexer(special_forms: tuple[tuple[str, str], ...]) -> Lexer:
         grammar += f"{rule}: {rule.upper()} {rest}\n{rule.upper()}{priority}: {keyword}\n"
     options: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "start": ["file", "sizes"]}
     tables = cache_folder.name_for(
-        grammar, options, lark.__version__, sys.version, suffix=".tables"
+        grammar, options, Callbacks, lark.__version__, sys.version, suffix=".tables"
     )
-    load = partial(lark.Lark, grammar, transformer=Callbacks(), **options)
-    return Lexer(cache_folder.through_file(tables, lambda file: load(cache=file)))
+    if saved := cache_folder.read(tables):
+        return Lexer(lark.Lark.load(BytesIO(saved)))
+    parser = lark.Lark(grammar, transformer=Callbacks(), **options)
+    parser.save(stream := BytesIO())
+    cache_folder.write(tables, stream.getvalue())
+    return Lexer(parser)
 
 
 def _kind_named(name: str) -> type[Op] | None:

@@ -9,15 +9,11 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from irc.system.scratch import scratch_folder
-
-T = TypeVar("T")
 
 DEFAULT_MEGABYTES = 1024
 
@@ -59,20 +55,6 @@ def write(name: str, content: bytes) -> None:
                 with open(scratch / name, "wb", opener=_open_private) as draft:
                     draft.writelines([content, _checksum(name, content)])
                 os.replace(scratch / name, folder / name)
-
-
-def through_file(name: str, load: Callable[[str], T]) -> T:
-    """For a library with a cache file of its own: `load` reads the file, or else writes it. It is
-    given an empty path where there is no cache."""
-    with suppress(OSError):
-        if folder := private_folder():
-            if read(name) is not None:
-                return load(str(folder / name))
-            with scratch_folder(folder) as scratch:
-                loaded = load(str(scratch / name))
-                write(name, (scratch / name).read_bytes())
-                return loaded
-    return load("")
 
 
 def private_folder() -> Path | None:
