@@ -21,13 +21,13 @@ class Composite(Op):
         """Builds the op's meaning from its operands. It calls `fail` if they do not fit."""
         self.fail("has no expand method")
 
-    def unranked_elements(self) -> Sequence[ScalarType]:
-        """The results' element types, for when an unknown rank prevents the expansion."""
+    def result_elements(self) -> Sequence[ScalarType]:
+        """The results' element types, which count where an unknown rank prevents the expansion."""
         return [self.operands[0].element]
 
     def infer(self) -> Type | Sequence[Type]:
         if any(operand.shaped.sizes is None for operand in self.operands):
-            return [TensorType(None, element) for element in self.unranked_elements()]
+            return [TensorType(None, element) for element in self.result_elements()]
         return [value.type for value in self.expansion([x.type for x in self.operands])[1]]
 
     def expanded_values(self) -> list[Value]:

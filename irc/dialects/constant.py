@@ -9,7 +9,14 @@ import numpy as np
 from irc.ir import Error, Op, Value
 from irc.ir.attributes import DenseElements, DialectAttribute
 from irc.ir.declaration import Attribute, Kind
-from irc.ir.literals import DenseText, format_dense, format_number, parse_dense, parse_number
+from irc.ir.literals import (
+    DenseText,
+    Hexadecimal,
+    format_dense,
+    format_number,
+    parse_dense,
+    parse_number,
+)
 from irc.ir.printer import Printer
 from irc.ir.syntax import OpSyntax
 from irc.ir.types import (
@@ -39,8 +46,8 @@ _ELEMENTS: Kind[DenseElements | DialectAttribute] = Kind(
 
 def scalar_array(number: float, element: ScalarType) -> Array:
     """A Python number as an array of rank 0. An integer type takes only what it holds exactly."""
-    if not element.is_float:
-        parse_number(str(number).lower(), element)
+    if isinstance(number, Hexadecimal) or not element.is_float:
+        number = parse_number(str(number).lower(), element)
     with np.errstate(over="ignore"):
         return np.array(number, element.dtype)
 

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-import types
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -13,7 +13,7 @@ import numpy as np
 
 from irc.dialects.constant import constant_like
 from irc.ir import OPS, Error, Op, Value
-from irc.ir.declaration import ELEMENT_TYPE, Attribute, Operands
+from irc.ir.declaration import Operands, dtype_of_result
 from irc.ir.diagnostics import plural
 from irc.ir.syntax import OpSyntax
 from irc.ir.types import (
@@ -61,13 +61,18 @@ class ElementwiseFunction:
     """The only width of element that it takes, if there is just one."""
 
     def __post_init__(self) -> None:
-        if f"graph.{self.name}" in OPS:
+        # Its ops belong to the module that makes the record. A plugin may be edited and run again.
+        home = sys._getframe(2).f_globals.get("__name__", "")
+        if (known := OPS.get(f"graph.{self.name}")) and known.__module__ != home:
             raise Error(f"there is an op 'graph.{self.name}' already")
         ELEMENTWISE_FUNCTIONS[self.name] = self
-        members = {"function": self, "__doc__": f"`{self.name}` of each element."}
+        members = {
+            "function": self,
+            "__module__": home,
+            "__doc__": f"`{self.name}` of each element.",
+        }
         for dialect, level in (("graph", OnTensors), ("loop", OnScalars)):
-            name = {"name": f"{dialect}.{self.name}"}
-            types.new_class(self.name, (FunctionOp, level), name, lambda body: body.update(members))
+            type(self.name, (FunctionOp, level), members, name=f"{dialect}.{self.name}")
 
     def __call__(self, *operands: Value | float) -> Value:
         return _class_for(self.name, operands).apply(*operands)
@@ -188,12 +193,7 @@ class FunctionOp(Elementwise):
 
 
 class Conversion(Elementwise):
-    dtype = Attribute(ELEMENT_TYPE)
-
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        if syntax.types:
-            syntax.attributes.setdefault("dtype", syntax.types[0].element)
+    dtype = dtype_of_result()
 
     def result_element(self) -> ScalarType:
         if len(self.operands) != 1:

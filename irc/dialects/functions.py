@@ -45,7 +45,8 @@ def _on_i1(expansion: Rule) -> Callable[..., Value | None]:
     return lambda *operands: expansion(*operands) if operands[0].element is i1 else None
 
 
-def _bits(x: Value) -> Value:
+def bits_of(x: Value) -> Value:
+    """`x` as a signed integer of the same width."""
     return bitcast(x, integer_type(x.element.bits))
 
 
@@ -112,7 +113,7 @@ greater_equal = _comparison("greater_equal", np.greater_equal, ">=")
 isnan = _predicate("isnan", np.isnan, lambda x: not_equal(x, x))
 isinf = _predicate("isinf", np.isinf, lambda x: equal(abs(x), math.inf))
 isfinite = _predicate("isfinite", np.isfinite, lambda x: abs(x) < math.inf)
-signbit = _predicate("signbit", np.signbit, lambda x: _bits(x) < 0)
+signbit = _predicate("signbit", np.signbit, lambda x: bits_of(x) < 0)
 
 
 def _choice(name: str, numpy: Callable[..., Any], beats: Rule) -> ElementwiseFunction:
@@ -136,8 +137,8 @@ def _extremum(name: str, numpy: Callable[..., Any], beats: Rule, end: int) -> El
         if x.element.is_integer or (known is not None and not np.isnan(known)):
             return chosen
         # With all bits set, a float is NaN.
-        ones = constant_like(-1, _bits(chosen).type)
-        return bitcast(_bits(chosen) | where(isnan(y), ones, 0), x.element)
+        ones = constant_like(-1, bits_of(chosen).type)
+        return bitcast(bits_of(chosen) | where(isnan(y), ones, 0), x.element)
 
     def share(g: Value, own: Value, other: Value) -> Value:
         return where(beats(own, other), g, where(equal(own, other), g * 0.5, 0))
@@ -204,7 +205,7 @@ logical_not = _defined_as("logical_not", "b", np.logical_not, _invert, None)
 
 def _abs(x: Value) -> Value:
     if x.element.is_float:
-        return bitcast(_bits(x) & ~_sign_bit(x), x.element)
+        return bitcast(bits_of(x) & ~_sign_bit(x), x.element)
     return where(x < 0, -x, x)
 
 
@@ -214,7 +215,7 @@ def _sign(x: Value) -> Value:
 
 
 def _copysign(x: Value, y: Value) -> Value:
-    return bitcast(_bits(abs(x)) | (_bits(y) & _sign_bit(y)), x.element)
+    return bitcast(bits_of(abs(x)) | (bits_of(y) & _sign_bit(y)), x.element)
 
 
 def _round(x: Value) -> Value:

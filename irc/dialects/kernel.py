@@ -25,6 +25,7 @@ from irc.dialects.combining import Combining
 from irc.dialects.constant import ScalarConstant
 from irc.dialects.elementwise import OnScalars
 from irc.dialects.loop import Index
+from irc.dialects.loop.control import Scope
 from irc.ir import Effect, Op, Value
 from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import (
@@ -91,9 +92,10 @@ class Nest(Op):
         return 0, 0 if size == 0 else size - 1
 
     def verify(self) -> None:
+        allowed = Load | Prefetch | Reduce | Index | OnScalars | ScalarConstant
+        output = Store if isinstance(self, Generic) else Yield
         for op in self.body:
-            allowed = Load | Prefetch | Reduce | Index | OnScalars | ScalarConstant
-            if not isinstance(op, allowed | (Store if isinstance(self, Generic) else Yield)):
+            if not isinstance(op, (allowed, output)):
                 op.fail(f"cannot be in the body of '{self.name}'")
             if not all(isinstance(result.type, ScalarType) for result in op.results):
                 op.fail("must give scalars in a kernel")
@@ -302,7 +304,7 @@ class Store(Access, Combining, name="kernel.store"):
             self.check_address(destination)
 
 
-class Tiles(Op, name="kernel.tiles"):
+class Tiles(Scope, name="kernel.tiles"):
     """Kernels that run together on one thread, a few rows at a time, so that what they hand each
     other stays in its cache.
 
@@ -316,15 +318,11 @@ class Tiles(Op, name="kernel.tiles"):
     step = Attribute(POSITIVE, 1)
     most = optional(POSITIVE)
     ahead = Attribute(BOOL, False)
-    body = Body()
     grammar = '"kernel.tiles" ["with" dictionary] region [":" types]'
 
     @property
     def kernels(self) -> list[Generic]:
         return [op for op in self.body if isinstance(op, Generic)]
-
-    def argument_types(self, region: int) -> list[Type]:
-        return []
 
     def infer(self) -> list[Type]:
         return [value.type for value in self.body.yielded]
@@ -340,14 +338,3 @@ class Tiles(Op, name="kernel.tiles"):
                 kernel.fail(f"needs a tile whose rows divide the step of {self.step}")
         if (self.most or self.step) % self.step:
             self.fail("needs 'most' to be a multiple of 'step'")
-
-    @classmethod
-    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
-        attributes, body, syntax.types = children
-        syntax.attributes, syntax.regions = attributes or {}, [body]
-
-    def print(self, printer: Printer) -> None:
-        printer.write(self.name)
-        printer.attributes(self, prefix=" with")
-        printer.region(self.body)
-        printer.result_types(self)

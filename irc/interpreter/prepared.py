@@ -1,9 +1,11 @@
 """A region as straight-line Python, to be run many times. For a mean it reads:
 
-def run(v0):
-    v3 = step1(v0)
-    v4 = asarray(step2(v3, constant3))
-    return [v4]
+def run(x0):
+    v0_0 = asarray(c1(x0))
+    v1_0 = asarray(c3(v0_0, c2))
+    return [v1_0]
+
+Each `c` is a constant, or the shortcut for one op.
 """
 
 from __future__ import annotations
@@ -50,10 +52,10 @@ class _Writer:
 
     def add_ops(self, region: Region, names: dict[Value, str], outer: Location | None) -> None:
         for op in region:
-            is_static = all(map(_is_static, (*op.operands, *op.results)))
-            step, inputs = is_static and shortcut(op), op.operands
             if op.is_terminator:
                 continue
+            is_static = all(map(_is_static, (*op.operands, *op.results)))
+            step, inputs = is_static and shortcut(op), op.operands
             if not step and is_static and isinstance(op, Composite):
                 expansion, results = op.expansion([x.type for x in inputs])
                 inner = dict(zip(expansion.arguments, map(names.__getitem__, inputs), strict=True))

@@ -5,7 +5,7 @@ Python's bool, int, float, str, tuple and dict stand for themselves, as do types
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -53,9 +53,9 @@ class DenseElements:
     """A constant tensor. One whose elements are all alike stores just one."""
 
     def __init__(self, array: Array) -> None:
-        self.array = array.view()
-        self.array.flags.writeable = False
         self.type: TensorType = type_of(array)
+        self.array = np.asarray(array, self.type.element.dtype).view()  # In native byte order.
+        self.array.flags.writeable = False
 
     @cached_property
     def splat(self) -> Array | None:
@@ -95,6 +95,15 @@ class IndexMap:
         positions = {leaf: variable(position) for position, leaf in enumerate(operands)}
         mapped = tuple(substitute(expression, positions) for expression in expressions)
         return IndexMap(len(operands), mapped), operands
+
+
+def map_attribute(change: Callable[[Any], Any], value: Any) -> Any:
+    """`value`, with `change` applied to all in it that is neither a list nor a dictionary."""
+    if isinstance(value, dict):
+        return {name: map_attribute(change, item) for name, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple([map_attribute(change, item) for item in value])
+    return change(value)
 
 
 def attribute_key(value: Any) -> Hashable:

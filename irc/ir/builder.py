@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, TypeVar
 from irc.ir.diagnostics import UNKNOWN, Error, Location
 
 if TYPE_CHECKING:
-    from irc.ir.core import Op, Region
+    from irc.ir.op import Op
+    from irc.ir.values import Region
 
 AnyOp = TypeVar("AnyOp", bound="Op")
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from irc.ir.attributes import UNIT, DenseElements, SymbolRef, TypedNumber
 from irc.ir.expr import Expr, Size, is_fixed
-from irc.ir.types import ScalarType, TensorType, Type
+from irc.ir.types import ScalarType, Shape, TensorType, Type
 
 if TYPE_CHECKING:
-    from irc.ir.core import Op, Region, Value
+    from irc.ir.op import Op
+    from irc.ir.values import Region, Value
 
 T = TypeVar("T")
 REQUIRED: Any = object()
@@ -76,9 +77,17 @@ class Kind(Generic[T]):
 
 
 class Attribute(Field, Generic[T]):
-    def __init__(self, kind: Kind[T], default: T = REQUIRED) -> None:
+    """Where text leaves it out, `from_type` works it out from the written type of the result."""
+
+    def __init__(
+        self,
+        kind: Kind[T],
+        default: T = REQUIRED,
+        from_type: Callable[[Type], T | None] | None = None,
+    ) -> None:
         self.kind = kind
         self.default = default
+        self.from_type = from_type
 
     def __get__(self, op: Op, owner: type) -> T:
         value: T = op.attributes.get(self.name, self.default)
@@ -95,9 +104,19 @@ def plain(value: Any) -> Any:
     return True if value is UNIT else value.value if type(value) is TypedNumber else value
 
 
-def optional(kind: Kind[T]) -> Attribute[T | None]:
+def optional(
+    kind: Kind[T], from_type: Callable[[Type], T | None] | None = None
+) -> Attribute[T | None]:
     """An attribute that is None when it is left out."""
-    return Attribute(Kind(kind.description, kind.accepts), None)
+    return Attribute(Kind(kind.description, kind.accepts), None, from_type)
+
+
+def dtype_of_result(default: ScalarType = REQUIRED) -> Attribute[ScalarType]:
+    return Attribute(ELEMENT_TYPE, default, from_type=lambda written: written.element)
+
+
+def shape_of_result() -> Attribute[Shape]:
+    return Attribute(SIZES, from_type=lambda written: getattr(written, "sizes", None))
 
 
 def list_of(kind: Kind[T], description: str) -> Kind[tuple[T, ...]]:

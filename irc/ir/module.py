@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from irc.ir.attributes import SymbolRef
+from irc.ir.attributes import SymbolRef, map_attribute
 from irc.ir.caching import cached_property
-from irc.ir.core import Op, Region
 from irc.ir.declaration import SYMBOL_NAME, Body, optional
 from irc.ir.diagnostics import Error, VerificationError, suggestion
+from irc.ir.op import Op
+from irc.ir.values import Region
 
 if TYPE_CHECKING:
     from irc.ir.printer import Printer
@@ -141,14 +142,10 @@ def rename_symbols(ops: Iterable[Op], new_name: Callable[[str], str]) -> None:
     """Changes the references to symbols in the attributes of `ops`."""
 
     def renamed(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(renamed, value))
-        if isinstance(value, dict):
-            return {key: renamed(item) for key, item in value.items()}
         return SymbolRef(new_name(value)) if isinstance(value, SymbolRef) else value
 
     for op in ops:
-        op.attributes = renamed(op.attributes)
+        op.attributes = map_attribute(renamed, op.attributes)
 
 
 def module_of(op: Op) -> Module:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from irc.ir.types import TensorType
 
 if TYPE_CHECKING:
-    from irc.ir.core import Value
+    from irc.ir.values import Value
 
 
 def _apply(function: str, subject: Any, *operands: Value | float) -> Value:
-    from irc.ir.core import OPS
+    from irc.ir.op import OPS
 
     dialect = "graph" if isinstance(subject.type, TensorType) else "loop"
     return OPS[f"{dialect}.{function}"].apply(*operands)

@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from irc.ir.core import OPS, Op
 from irc.ir.diagnostics import Error, Location
 from irc.ir.files import PathLike, file_error
+from irc.ir.op import OPS, Op
 
 GROUP = "irc.plugins"
 """The group of entry points."""

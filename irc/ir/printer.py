@@ -17,11 +17,12 @@ from irc.ir.attributes import (
     TypedNumber,
 )
 from irc.ir.collector import collector_paused
-from irc.ir.core import Op, Region, UnregisteredOp, Value
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME, Operands
 from irc.ir.expr import Expr, format_size, substitute, variable
 from irc.ir.literals import format_dense, format_number, quote
+from irc.ir.op import Op, UnregisteredOp
 from irc.ir.types import Type, format_signature
+from irc.ir.values import Region, Value
 
 _ODD_CHARACTER = re.compile(r"[^A-Za-z0-9_$.]")
 _BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from irc.ir.core import OPS
 from irc.ir.diagnostics import Error
 from irc.ir.files import PathLike, read_text, replacing
 from irc.ir.module import Module
+from irc.ir.op import OPS
 from irc.ir.plugins import PLUGINS, is_foreign
 from irc.ir.printer import PrintOptions
 from irc.ir.storage import save_module
@@ -40,7 +40,7 @@ def command(name: str, *words: str) -> str:
     for kind in filter(is_foreign, [*OPS.values(), *PASSES.values()]):
         home = kind.__module__
         file = getattr(sys.modules.get(home), "__file__", None)
-        if file and home not in ("__main__", "types"):
+        if file and home != "__main__":
             plugins.setdefault(home, home if "." in home or "__init__" in file else file)
     loads = [f"--load={each}" for each in plugins.values() if each]
     return f"irc {name} %s {quote([*loads, *words])}".rstrip()

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from irc.ir import builder
-from irc.ir.core import Effect, Op, Region, Value
+from irc.ir.op import Effect, Op
+from irc.ir.values import Region, Value
 
 Replacement: TypeAlias = Value | Sequence[Value] | None
 Pattern: TypeAlias = Callable[[Any], Replacement]

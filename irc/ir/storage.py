@@ -13,12 +13,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from irc.ir.attributes import DenseElements, DialectAttribute
-from irc.ir.core import Op
+from irc.ir.attributes import DenseElements, DialectAttribute, map_attribute
 from irc.ir.diagnostics import Error, Location
 from irc.ir.files import PathLike, read_metadata, read_tensors, replacing, write_pair
 from irc.ir.literals import quote, unquote
 from irc.ir.module import Module, symbol_name
+from irc.ir.op import Op
 from irc.ir.printer import PrintOptions, print_ir
 from irc.ir.types import Array, type_of
 
@@ -121,13 +121,6 @@ def load_stored(module: Module, path: Path) -> None:
 
 
 def _map_attributes(module: Module, change: Callable[[Op, Any], Any]) -> None:
-    def visit(op: Op, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: visit(op, item) for name, item in value.items()}
-        if isinstance(value, tuple):
-            return tuple(map(partial(visit, op), value))
-        return change(op, value)
-
     for op in module.walk():
         if op.attributes:
-            op.attributes = visit(op, op.attributes)
+            op.attributes = map_attribute(partial(change, op), op.attributes)

@@ -176,6 +176,11 @@ class ShapedType(Type):
         names = f', "{", ".join(map(str, unknown))}"' if set(unknown) - {DYNAMIC} else ""
         return f"{self.keyword}<{grid}{self.element}{names}>"
 
+    @property
+    def bare_text(self) -> str:
+        """What stands between its brackets, such as `64x784xf32`."""
+        return self._text[len(self.keyword) + 1 : -1]
+
     def __repr__(self) -> str:
         return self._text
 

@@ -6,10 +6,11 @@ from functools import lru_cache
 from typing import NoReturn
 
 from irc.ir.attributes import IndexMap
-from irc.ir.core import Op, UnregisteredOp, Value
 from irc.ir.declaration import REQUIRED, Bodies, Operand, OperandField, Operands, plain
 from irc.ir.diagnostics import Error, plural, suggestion
+from irc.ir.op import Op, UnregisteredOp
 from irc.ir.types import ScalarType, Type, compatible
+from irc.ir.values import Value
 
 
 def verify(op: Op, inferred: Container[Op] = ()) -> None:

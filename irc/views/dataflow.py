@@ -152,9 +152,9 @@ def _buffers_written(op: Op) -> dict[Value, None]:
 
 
 def _type_text(value: Value) -> str:
-    text = str(value.type)
-    is_array = isinstance(value.type, TensorType | MemRefType)
-    return text.partition("<")[2].partition(",")[0].removesuffix(">") if is_array else text
+    if isinstance(value.type, TensorType | MemRefType):
+        return value.type.bare_text.partition(",")[0]
+    return str(value.type)
 
 
 def _clipped(text: str) -> str:

@@ -91,7 +91,7 @@ def _buffers(
             buffers.append(buffer := Buffer.for_type(type_))
             is_float = type_.element.is_float
             buffer.array[...] = random.random(buffer.array.shape, np.float32) if is_float else 0
-            made_up.append(f"{name} ({'x'.join(map(str, (*type_.shape, type_.element)))})")
+            made_up.append(f"{name} ({type_.bare_text})")
     for port in function.output_ports:
         buffers.append(
             Buffer.for_type(sized(port.type)) if port.tied is None else buffers[port.tied]

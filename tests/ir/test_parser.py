@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import irc.dialects  # noqa: F401
 from irc.ir import Error
+from irc.ir.attributes import DenseElements
+from irc.ir.literals import format_dense
 from irc.ir.parser import parse
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "dialects"
@@ -147,3 +150,14 @@ def test_names_from_mlir_and_the_array_api_are_read(habit, own):
     callee = "func.func @g(%x: tensor<2xf32>) { return %x }"
     first, second = (str(parse(callee + function(f"%y = {op}"))) for op in (habit, own))
     assert first == second
+
+
+def test_aliases_that_cannot_be_used_are_refused_where_they_stand():
+    text = '#here = loc("x":1:1)\n' + function("  %y = graph.exp %x {my.place = #here}")
+    assert str(error_in(text)).startswith("f.mlir:3:8: error: #here is a location")
+    assert "a type cannot have an alias" in error_in("!t = tensor<2xf32>").message
+
+
+def test_elements_of_either_byte_order_are_written_alike():
+    ramp = np.arange(101, dtype=np.float32)
+    assert format_dense(DenseElements(ramp.astype(">f4"))) == format_dense(DenseElements(ramp))

@@ -15,7 +15,7 @@ import pytest
 import safetensors.numpy
 
 import irc
-from irc.ir.array_files import read_arrays
+from irc.ir.files.arrays import read_arrays
 from irc.passes.graph.quantize.profile import Profile
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)

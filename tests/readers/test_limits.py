@@ -264,7 +264,8 @@ with open("huge.npy", "wb") as file:
     header = {{"descr": "<f4", "fortran_order": False, "shape": (1 << 29,)}}
     np.lib.format.write_array_header_1_0(file, header)
     file.truncate(file.tell() + (1 << 31))
-from irc.ir.array_files import Path, read_arrays
+from pathlib import Path
+from irc.ir.files.arrays import read_arrays
 runs_out(lambda: read_arrays(Path("huge.npy")))
 """
 

@@ -185,3 +185,11 @@ def test_large_constants_are_saved_beside_the_text(tmp_path):
     assert (tmp_path / "saved.safetensors").exists()
     loaded = irc.compile(irc.load(tmp_path / "saved.mlir"), backend="interpreter")
     np.testing.assert_array_equal(loaded.main(), values)
+
+
+def test_a_batch_may_have_more_rows_than_f16_can_count():
+    x, one = np.full((70_000, 1), 0.5, np.float16), np.ones(1, np.float16)
+    rest = "{epsilon = 0.001, feature_index = 1}"
+    module = program("stablehlo.batch_norm_training", rest, [x, one, one], [x, one, one])
+    _, mean, variance = irc.compile(module, "interpreter").main(x, one, one)
+    assert (mean.tolist(), variance.tolist()) == ([0.5], [0])

@@ -1,6 +1,6 @@
 """The graph dialect: a few primitives on tensor values, and the Array API's ops made of them."""
 
-from irc.dialects.graph import (
+from irc.dialects.graph import (  # noqa: F401  They register their ops.
     contraction,
     control,
     convolution,
@@ -16,20 +16,3 @@ from irc.dialects.graph import (
     statistics,
     variables,
 )
-
-__all__ = [
-    "contraction",
-    "control",
-    "convolution",
-    "custom_gradient",
-    "indexing",
-    "matmul",
-    "ordering",
-    "quantization",
-    "random",
-    "reduction",
-    "selection",
-    "shape",
-    "statistics",
-    "variables",
-]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -140,12 +141,10 @@ class Indexing(Primitive):
             if self.out_of_range == "skip" or size == 0:
                 is_valid = is_valid & (each >= 0) & (each < size)
             position = position * size + clamped(each, size - 1)
-        inner, picked = int(np.prod(after)), int(np.prod(shape[axes.start : axes.stop]))
-        outer = np.arange(np.prod(before, dtype=int)).reshape(before + (1,) * len(grid))
-        widen = (..., *(None,) * len(after))
-        flat = np.asarray(outer * picked + position)[widen] * inner + np.arange(inner).reshape(
-            after
-        )
+        picked, inner = math.prod(shape[axes.start : axes.stop]), math.prod(after)
+        outer = np.arange(math.prod(before)).reshape(before + (1,) * len(grid))
+        widen, offsets = (..., *(None,) * len(after)), np.arange(inner).reshape(after)
+        flat = np.asarray(outer * picked + position)[widen] * inner + offsets
         return flat, np.broadcast_to(np.asarray(is_valid)[widen], np.shape(flat))
 
 

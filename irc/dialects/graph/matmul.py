@@ -16,7 +16,7 @@ _BATCH_LETTERS = [letter for letter in ascii_letters if letter not in "ijk"]
 class Product(Composite):
     """An op whose result has the element type of a `graph.contract` of its operands."""
 
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         element = self.operands[0].element
         return [i32 if element.is_integer and element.bits == 8 else element]
 

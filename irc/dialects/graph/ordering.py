@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from irc.dialects.composite import Composite
-from irc.dialects.elementwise import astype, bitcast
-from irc.dialects.functions import equal, isnan, where
+from irc.dialects.elementwise import astype
+from irc.dialects.functions import bits_of, equal, isnan, where
 from irc.dialects.graph import reduction
 from irc.dialects.graph.control import Yield
-from irc.dialects.graph.precision import index_type, take_dtype_from_result
+from irc.dialects.graph.precision import index_type
 from irc.dialects.graph.primitive import normal_axis
 from irc.dialects.graph.shape import Iota, broadcast_to, reshape, scalar_tensor
 from irc.dialects.graph.statistics import Reduction, count_along
@@ -20,8 +20,7 @@ from irc.ir import Region, Value, builder
 from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, Attribute, Operand, optional
 from irc.ir.expr import Size
-from irc.ir.syntax import OpSyntax
-from irc.ir.types import ScalarType, i1, i8, i32, integer_type
+from irc.ir.types import ScalarType, i1, i8, i32
 
 
 def pairwise_region(xs: Sequence[Value], body: Callable[..., Sequence[Value]]) -> Region:
@@ -35,13 +34,11 @@ def pairwise_region(xs: Sequence[Value], body: Callable[..., Sequence[Value]]) -
 class _GivesPositions(Composite):
     """Positions are i32, unless `dtype` says otherwise or there are too many for it."""
 
-    dtype = optional(ELEMENT_TYPE)
+    dtype = optional(
+        ELEMENT_TYPE, lambda written: None if written.element is i32 else written.element
+    )
 
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        take_dtype_from_result(syntax, i32)
-
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.dtype or i32]
 
     def as_result(self, positions: Value, count: Size) -> Value:
@@ -86,7 +83,7 @@ def _key(x: Value) -> Value:
     and so have all NaNs."""
     if not x.element.is_float:
         return astype(x, i8) if x.element is i1 else x
-    bits = bitcast(x, integer_type(x.element.bits))
+    bits = bits_of(x)
     infinity = int(np.array(np.inf, x.element.dtype).view(bits.element.dtype))
     size, sign = bits & bits.element.limits[1], bits >> (x.element.bits - 1)
     return where(size > infinity, infinity + 1, (size ^ sign) - sign)

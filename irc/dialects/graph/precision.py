@@ -4,7 +4,6 @@ from irc.dialects.elementwise import astype
 from irc.ir import Value
 from irc.ir.conditions import may_be_nonnegative
 from irc.ir.expr import Size
-from irc.ir.syntax import OpSyntax
 from irc.ir.types import ScalarType, f32, i32, i64
 
 
@@ -16,9 +15,3 @@ def widened(x: Value) -> Value:
 def index_type(count: Size) -> ScalarType:
     """The narrowest usual type that holds `count` and every position before it."""
     return i32 if may_be_nonnegative(int(i32.limits[1]) - count) else i64
-
-
-def take_dtype_from_result(syntax: OpSyntax, default: ScalarType) -> None:
-    """Lets the written result type stand for the `dtype` attribute."""
-    if syntax.types and syntax.types[0].element is not default:
-        syntax.attributes.setdefault("dtype", syntax.types[0].element)

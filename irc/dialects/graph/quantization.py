@@ -5,28 +5,27 @@ from __future__ import annotations
 import numpy as np
 
 from irc.dialects.composite import Composite
-from irc.dialects.elementwise import astype, bitcast
-from irc.dialects.functions import larger, smaller
-from irc.dialects.graph.precision import take_dtype_from_result, widened
+from irc.dialects.elementwise import astype
+from irc.dialects.functions import bits_of, larger, smaller
+from irc.dialects.graph.precision import widened
 from irc.ir import Op, Value
 from irc.ir.declaration import (
-    ELEMENT_TYPE,
     INT,
     Attribute,
     Operand,
     Operands,
     OptionalOperand,
+    dtype_of_result,
     optional,
 )
-from irc.ir.syntax import OpSyntax
-from irc.ir.types import ScalarType, i32, integer_type, ui8
+from irc.ir.types import ScalarType, i32, ui8
 
 
 def _nearest(x: Value, low: Value | float, high: Value | float) -> Value:
     """The nearest integer from `low` to `high`, in the low bits. Ties go to the even one."""
     # Floats of this size are whole, so the addition rounds, and leaves the integer in the mantissa.
     whole = 1.5 * 2.0 ** np.finfo(x.element.dtype).nmant
-    return bitcast(smaller(larger(x, low), high) + whole, integer_type(x.element.bits))
+    return bits_of(smaller(larger(x, low), high) + whole)
 
 
 def _check_narrow(op: Op, element: ScalarType) -> None:
@@ -41,7 +40,7 @@ class Quantize(Composite, name="graph.quantize"):
     scale = Operand()
     zero = Operand()
 
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.zero.element]
 
     def expand(self) -> Value:
@@ -60,7 +59,7 @@ class Dequantize(Composite, name="graph.dequantize"):
     scale = Operand()
     zero = OptionalOperand()
 
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.scale.element]
 
     def expand(self) -> Value:
@@ -79,16 +78,12 @@ class Rescale(Composite, name="graph.rescale"):
     IEEE operation, so that every machine gives the same bits."""
 
     arguments = Operands()
-    dtype = Attribute(ELEMENT_TYPE, ui8)
+    dtype = dtype_of_result(ui8)
     zero = Attribute(INT, 0)
     low = optional(INT)
     high = optional(INT)
 
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        take_dtype_from_result(syntax, ui8)
-
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.dtype]
 
     def expand(self) -> Value:

@@ -16,18 +16,15 @@ from irc.dialects import functions
 from irc.dialects.composite import Composite
 from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype, bitcast
-from irc.dialects.graph.precision import take_dtype_from_result
 from irc.dialects.graph.shape import Concat, Iota, Slice, reshape
 from irc.ir import Op, Value
 from irc.ir.conditions import may_be_nonnegative
-from irc.ir.declaration import COUNT, ELEMENT_TYPE, NUMBER, SIZES, Attribute, Operand
+from irc.ir.declaration import COUNT, NUMBER, Attribute, Operand, dtype_of_result, shape_of_result
 from irc.ir.expr import product
-from irc.ir.syntax import OpSyntax
 from irc.ir.types import (
     Array,
     ScalarType,
     Shape,
-    ShapedType,
     TensorType,
     compatible,
     f32,
@@ -109,19 +106,10 @@ class RandomFoldIn(_Keyed, name="graph.random_fold_in"):
 
 
 class _Drawing(_Keyed):
-    """The written result type may stand for `shape` and `dtype`."""
+    shape = shape_of_result()
+    dtype = dtype_of_result(f32)
 
-    shape = Attribute(SIZES)
-    dtype = Attribute(ELEMENT_TYPE, f32)
-
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        take_dtype_from_result(syntax, cls.attribute_fields["dtype"].default)
-        written = syntax.types[0] if syntax.types else None
-        if isinstance(written, ShapedType) and written.sizes is not None:
-            syntax.attributes.setdefault("shape", written.sizes)
-
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.dtype]
 
     def bits(self, width: int) -> Value:
@@ -138,7 +126,7 @@ class _Drawing(_Keyed):
 class RandomBits(_Drawing, name="graph.random_bits"):
     """Integers, every value of `dtype` being as likely as any other."""
 
-    dtype = Attribute(ELEMENT_TYPE, ui32)
+    dtype = dtype_of_result(ui32)
 
     def expand(self) -> Value:
         if not self.dtype.is_integer:

@@ -7,11 +7,11 @@ from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype, broadcast_shapes
 from irc.dialects.functions import equal, maximum, minimum, where
 from irc.dialects.graph.indexing import CheckRange, Gather
-from irc.dialects.graph.precision import index_type, take_dtype_from_result
+from irc.dialects.graph.precision import index_type
 from irc.dialects.graph.primitive import normal_axis
 from irc.dialects.graph.shape import Iota, reshape, size_value
 from irc.ir import Effect, Op, Value
-from irc.ir.declaration import ELEMENT_TYPE, INT, SIZE, Attribute, Operand
+from irc.ir.declaration import INT, SIZE, Attribute, Operand, dtype_of_result
 from irc.ir.expr import Size
 from irc.ir.syntax import OpSyntax
 from irc.ir.types import ScalarType, f32
@@ -82,14 +82,10 @@ class OneHot(Composite, name="graph.one_hot"):
 
     picks = Operand()
     depth = Attribute(SIZE)
-    dtype = Attribute(ELEMENT_TYPE, f32)
+    dtype = dtype_of_result(f32)
     effect = Effect.FAIL
 
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        take_dtype_from_result(syntax, f32)
-
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.dtype]
 
     def expand(self) -> Value:

@@ -13,7 +13,6 @@ from irc.ir import Op, Value
 from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import (
     COUNTS,
-    ELEMENT_TYPE,
     INT,
     INTS,
     POSITIVES,
@@ -23,7 +22,9 @@ from irc.ir.declaration import (
     Attribute,
     Operand,
     Operands,
+    dtype_of_result,
     optional,
+    shape_of_result,
 )
 from irc.ir.expr import Expr, Size, maximum, product
 from irc.ir.printer import Printer
@@ -56,12 +57,7 @@ class Cast(Primitive, name="graph.cast"):
     """The same tensor under a type that says more or less about its shape."""
 
     x = Operand()
-    to = Attribute(TYPE)
-
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        if syntax.types:
-            syntax.attributes.setdefault("to", syntax.types[0])
+    to = Attribute(TYPE, from_type=lambda written: written)
 
     def infer(self) -> list[Type]:
         if not compatible(self.x.type, self.to):
@@ -77,16 +73,8 @@ class Cast(Primitive, name="graph.cast"):
         printer.short_form(self, ["to"] if self.to == self.result.type else [])
 
 
-class _ShapeFromType(Primitive):
-    """An op whose `shape` may be left to its written result type."""
-
-    shape = Attribute(SIZES)
-
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        written = syntax.types[0] if syntax.types else None
-        if isinstance(written, ShapedType) and written.sizes is not None:
-            syntax.attributes.setdefault("shape", written.sizes)
+class _WithShape(Primitive):
+    shape = shape_of_result()
 
     def check_sizes(self, shape: Shape) -> Shape:
         if not may_be_nonnegative(*shape):
@@ -97,7 +85,7 @@ class _ShapeFromType(Primitive):
         printer.short_form(self, ["shape"] if self.shape == self.result.shaped.sizes else [])
 
 
-class Reshape(_ShapeFromType, name="graph.reshape"):
+class Reshape(_WithShape, name="graph.reshape"):
     """The same elements in row-major order. One size may be -1 or `?`, and is then worked out."""
 
     x = Operand()
@@ -122,7 +110,7 @@ class Reshape(_ShapeFromType, name="graph.reshape"):
         return operands[0].reshape(known(self, self._solved(operands[0].shape)))
 
 
-class Broadcast(_ShapeFromType, name="graph.broadcast_to"):
+class Broadcast(_WithShape, name="graph.broadcast_to"):
     """Repeats a tensor along new leading axes and axes of size 1."""
 
     x = Operand()
@@ -137,17 +125,11 @@ class Broadcast(_ShapeFromType, name="graph.broadcast_to"):
         return np.broadcast_to(operands[0], known(self, self.result.shape))
 
 
-class Iota(_ShapeFromType, name="graph.iota"):
+class Iota(_WithShape, name="graph.iota"):
     """Each element is its own index along `axis`."""
 
     axis = Attribute(INT, 0)
-    dtype = Attribute(ELEMENT_TYPE, i32)
-
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        super().desugar(syntax)
-        if syntax.types and syntax.types[0].element is not i32:
-            syntax.attributes.setdefault("dtype", syntax.types[0].element)
+    dtype = dtype_of_result(i32)
 
     def result_elements(self) -> list[ScalarType]:
         return [self.dtype]
@@ -167,7 +149,7 @@ class SizeValue(Primitive, name="graph.size"):
     """A size, which may be symbolic, as a tensor of rank 0."""
 
     value = Attribute(SIZE)
-    dtype = Attribute(ELEMENT_TYPE, i32)
+    dtype = dtype_of_result(i32)
 
     def result_elements(self) -> list[ScalarType]:
         return [self.dtype]

@@ -14,16 +14,7 @@ from irc.dialects.graph.primitive import normal_axes, normal_axis
 from irc.dialects.graph.reduction import Cumulative, reduce
 from irc.dialects.graph.shape import Pad, size_value
 from irc.ir import Value
-from irc.ir.declaration import (
-    BOOL,
-    ELEMENT_TYPE,
-    INT,
-    INTS,
-    NUMBER,
-    Attribute,
-    Operand,
-    optional,
-)
+from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, INTS, NUMBER, Attribute, Operand, optional
 from irc.ir.expr import Size, product
 from irc.ir.types import ScalarType, f32, i1, integer_type
 
@@ -33,7 +24,8 @@ def count_along(x: Value, axes: Sequence[int]) -> Size:
 
 
 def mean(x: Value, axes: Sequence[int], keepdims: bool = False) -> Value:
-    return reduce(x, "add", axes, keepdims) / size_value(count_along(x, axes), x.element)
+    total = reduce(widened(x), "add", axes, keepdims)  # The count may be too large for f16.
+    return astype(total / size_value(count_along(x, axes), total.element), x.element)
 
 
 class Reduction(Composite):
@@ -62,13 +54,13 @@ class _Totalling(Composite):
     dtype = optional(ELEMENT_TYPE)
     combine: ClassVar[str]
 
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         element = self.x.element
         is_narrow = not element.is_float and element.bits < 32
         return [self.dtype or (integer_type(32, element.kind != "u") if is_narrow else element)]
 
     def terms(self) -> Value:
-        return astype(self.x, *self.unranked_elements())
+        return astype(self.x, *self.result_elements())
 
 
 class _Total(_Totalling, Reduction):
@@ -111,7 +103,7 @@ class Min(_Extreme, name="graph.min"):
 class _Quantifier(Reduction):
     combine: ClassVar[str]
 
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [i1]
 
     def expand(self) -> Value:
@@ -132,11 +124,11 @@ class All(_Quantifier, name="graph.all"):
 
 
 class _Moment(Reduction):
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.x.element if self.x.element.is_float else f32]
 
     def expand(self) -> Value:
-        (element,) = self.unranked_elements()
+        (element,) = self.result_elements()
         return astype(self.compute(widened(astype(self.x, element))), element)
 
     def compute(self, x: Value) -> Value:

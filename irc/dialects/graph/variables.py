@@ -7,7 +7,6 @@ from irc.ir import Effect, Module, Op
 from irc.ir.declaration import ANY, BOOL, SYMBOL, SYMBOL_NAME, TYPE, Attribute, Operand, optional
 from irc.ir.module import module_of
 from irc.ir.printer import Printer
-from irc.ir.syntax import OpSyntax
 from irc.ir.types import TensorType, Type, compatible
 
 
@@ -15,7 +14,7 @@ class Variable(Op, name="graph.variable"):
     """`graph.variable @w {trainable, init = 0.1} : tensor<10xf32>`."""
 
     sym_name = Attribute(SYMBOL_NAME)
-    type = Attribute(TYPE)
+    type = Attribute(TYPE, from_type=lambda written: written)
     trainable = Attribute(BOOL, False)
     init = optional(ANY)
 
@@ -24,11 +23,6 @@ class Variable(Op, name="graph.variable"):
         if not isinstance(self.type, TensorType) or not self.type.is_static:
             self.fail(f"needs a tensor type with known sizes, not {self.type}")
         return self.type
-
-    @classmethod
-    def desugar(cls, syntax: OpSyntax) -> None:
-        if syntax.types:
-            syntax.attributes.setdefault("type", syntax.types[0])
 
     def verify(self) -> None:
         if not isinstance(self.region.op, Module):

@@ -136,15 +136,10 @@ class Parallel(Counted, name="loop.parallel"):
         self.print_loop(printer, self.body.arguments)
 
 
-class Block(Op, name="loop.block"):
-    """Code that becomes a C function of its own. Blocks that are alike are compiled only once.
+class Scope(Op):
+    """An op that runs its body once."""
 
-    `interleave` asks the C compiler to overlap independent chains, which takes spare registers.
-    """
-
-    interleave = Attribute(BOOL, False)
     body = Body()
-    grammar = '"loop.block" ["with" dictionary] region'
 
     def argument_types(self, region: int) -> list[Type]:
         return []
@@ -155,26 +150,31 @@ class Block(Op, name="loop.block"):
 
     @classmethod
     def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
-        syntax.attributes, syntax.regions = children[0] or {}, [children[1]]
+        attributes, body, *types = children
+        syntax.attributes, syntax.regions = attributes or {}, [body]
+        syntax.types = types[0] if types else None
 
     def print(self, printer: Printer) -> None:
         printer.write(self.name)
         printer.attributes(self, prefix=" with")
         printer.region(self.body)
+        printer.result_types(self)
 
 
-class Ahead(Op, name="loop.ahead"):
+class Block(Scope, name="loop.block"):
+    """Code that becomes a C function of its own. Blocks that are alike are compiled only once.
+
+    `interleave` asks the C compiler to overlap independent chains, which takes spare registers.
+    """
+
+    interleave = Attribute(BOOL, False)
+    grammar = '"loop.block" ["with" dictionary] region'
+
+
+class Ahead(Scope, name="loop.ahead"):
     """Fills `kept` buffers from frozen parameters. It only has to run when those have changed."""
 
-    body = Body()
-    grammar = '"loop.ahead" region'
-
-    def argument_types(self, region: int) -> list[Type]:
-        return []
-
-    def infer(self) -> list[Type]:
-        check_yield(self, 0, [])
-        return []
+    grammar = '"loop.ahead" ["with" dictionary] region'
 
     def verify(self) -> None:
         function, earlier = self.region.op, self.previous
@@ -190,14 +190,6 @@ class Ahead(Op, name="loop.ahead"):
             if isinstance(op, Check):
                 op.fail(f"cannot be in '{self.name}'")
 
-    @classmethod
-    def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
-        syntax.regions = list(children)
-
-    def print(self, printer: Printer) -> None:
-        printer.write(self.name)
-        printer.region(self.body)
-
 
 class If(Op, name="loop.if"):
     """`%r = loop.if %condition { ... } else { ... }`."""
@@ -205,7 +197,7 @@ class If(Op, name="loop.if"):
     condition = Operand(ScalarType)
     if_true = Body()
     if_false = Body(optional=True)
-    grammar = '"loop.if" VALUE region ["else" region] [":" types]'
+    grammar = '"loop.if" VALUE ["with" dictionary] region ["else" region] [":" types]'
 
     def argument_types(self, region: int) -> list[Type]:
         return []
@@ -222,11 +214,13 @@ class If(Op, name="loop.if"):
 
     @classmethod
     def from_grammar(cls, syntax: OpSyntax, *children: Any) -> None:
-        condition, *regions, syntax.types = children
+        condition, attributes, *regions, syntax.types = children
+        syntax.attributes = attributes or {}
         syntax.operands, syntax.regions = [condition], [each for each in regions if each]
 
     def print(self, printer: Printer) -> None:
         printer.write(f"{self.name} {printer.value(self.condition)}")
+        printer.attributes(self, prefix=" with")
         for prefix, region in zip((" ", " else "), self.regions, strict=False):
             printer.region(region, prefix)
         printer.result_types(self)
@@ -264,9 +258,8 @@ class Call(Op, name="loop.call"):
         return signature.results
 
     def verify(self) -> None:
-        if not self.function.is_private or [type(x.type) in _REGISTERS for x in self.results] != [
-            1
-        ]:
+        gives_register = len(self.results) == 1 and isinstance(self.result.type, _REGISTERS)
+        if not (self.function.is_private and gives_register):
             self.fail(f"needs @{self.callee} to be private, and to return one scalar or vector")
         for op in self.function.body.walk():
             if isinstance(op, Alloc | Block | Check | Data | Parallel):

@@ -59,9 +59,7 @@ class Vector(Op, name="loop.vector"):
     def infer(self) -> Type:
         if len({element.type for element in self.elements}) != 1:
             self.fail("needs scalars of one type")
-        type_ = VectorType([len(self.elements)], self.elements[0].element)
-        lanes_of(self, type_)
-        return type_
+        return VectorType([len(self.elements)], self.elements[0].element)
 
     def evaluate(self, *elements: Array) -> Array:
         return np.stack(elements)
@@ -88,7 +86,7 @@ class Any(Op, name="loop.any"):
     x = Operand(VectorType)
 
     def infer(self) -> Type:
-        if lanes_of(self, self.x.type) and self.x.element is not i1:
+        if self.x.element is not i1:
             self.fail(f"needs a vector of i1, not {self.x.type}")
         return i1
 

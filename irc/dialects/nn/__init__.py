@@ -1,6 +1,6 @@
 """The nn dialect: layers and losses, each defined by its expansion into graph ops."""
 
-from irc.dialects.nn import (
+from irc.dialects.nn import (  # noqa: F401  They register their ops.
     activations,
     attention,
     dropout,
@@ -11,15 +11,3 @@ from irc.dialects.nn import (
     pooling,
     recurrent,
 )
-
-__all__ = [
-    "activations",
-    "attention",
-    "dropout",
-    "embeddings",
-    "linear",
-    "losses",
-    "normalization",
-    "pooling",
-    "recurrent",
-]

@@ -17,7 +17,7 @@ FRACTION: Kind[float] = Kind("a number from 0 to 1", lambda v: NUMBER.accepts(v)
 
 class Layer(Composite):
     """A subclass defines `compute`, which gets the operands with 16-bit floats widened to f32.
-    Its results are rounded to the first operand's type."""
+    Its results are rounded to `result_elements`. By default it has one, like its first operand."""
 
     def compute(self, *operands: Any, **unused: Any) -> Value | Sequence[Value]:
         raise NotImplementedError
@@ -27,7 +27,7 @@ class Layer(Composite):
             self.fail(f"takes floats, not {self.operands[0].type}; convert it with graph.astype")
         computed = self.compute(*map(widened, self.operands))
         values = [computed] if isinstance(computed, Value) else computed
-        return list(map(astype, values, self.unranked_elements()))
+        return [astype(x, to) for x, to in zip(values, self.result_elements(), strict=True)]
 
     def check_shape(self, what: str, given: Value, wanted: Shape, to_match: Value) -> None:
         if not shapes_may_agree(given.shape, wanted):

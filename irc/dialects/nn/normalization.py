@@ -73,7 +73,7 @@ class BatchNorm(_Normalization, name="nn.batch_norm"):
     momentum = Attribute(FRACTION, 0.9)
     training = optional(BOOL)
 
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         sources = (self.x, self.mean, self.variance) if self.training else (self.x,)
         return [source.element for source in sources]
 

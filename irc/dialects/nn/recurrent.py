@@ -90,7 +90,7 @@ class LstmCell(_Cell, name="nn.lstm_cell"):
     bias = OptionalOperand()
     gate_count = 4
 
-    def unranked_elements(self) -> list[ScalarType]:
+    def result_elements(self) -> list[ScalarType]:
         return [self.hidden.element, self.cell.element]
 
     def compute(

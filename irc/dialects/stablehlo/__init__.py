@@ -4,7 +4,7 @@ Each op keeps its attributes as its generic form has them, and its `convert` say
 graph ops. `--lower-stablehlo` applies that.
 """
 
-from irc.dialects.stablehlo import (
+from irc.dialects.stablehlo import (  # noqa: F401  They register their ops.
     control,
     custom_calls,
     dynamic,
@@ -16,16 +16,3 @@ from irc.dialects.stablehlo import (
     shapes,
     unsupported,
 )
-
-__all__ = [
-    "control",
-    "custom_calls",
-    "dynamic",
-    "elementwise",
-    "indexing",
-    "normalization",
-    "products",
-    "reductions",
-    "shapes",
-    "unsupported",
-]

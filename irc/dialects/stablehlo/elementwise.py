@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import types
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -146,8 +145,7 @@ class _Binary(_Unary):
 
 for _base, _table in ((_Unary, _UNARY), (_Binary, _BINARY)):
     for _name, _function in _table.items():
-        _kind = types.new_class(_name, (_base,), {"name": _name})
-        _kind.function = _function  # type: ignore[attr-defined]
+        type(_name, (_base,), {"function": _function}, name=_name)
 
 _COMPARISONS = {
     "EQ": equal,

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from irc.dialects import functions
 from irc.dialects.constant import constant
 from irc.dialects.elementwise import astype, bitcast
-from irc.dialects.functions import copysign, equal, isnan, where
+from irc.dialects.functions import bits_of, copysign, equal, isnan, where
 from irc.dialects.graph.precision import widened
 from irc.ir import Value
-from irc.ir.types import f64, integer_type
+from irc.ir.types import f64
 
 # Least-squares fits of erf_inv(x) / x, to 1.3e-7, where w = -log(1 - x²).
 _IN_W_LESS_2 = (
@@ -23,15 +23,11 @@ _IN_ROOT_OF_W_LESS_4 = (
 )  # fmt: skip
 
 
-def _bits(x: Value) -> Value:
-    return bitcast(x, integer_type(x.element.bits))
-
-
 def total_order(x: Value) -> Value:
     """Integers that compare as IEEE 754's totalOrder does: -NaN, -inf, -0.0, 0.0, inf, NaN."""
     if not x.element.is_float:
         return x
-    bits = _bits(x)
+    bits = bits_of(x)
     return where(bits < 0, bits ^ bits.element.limits[1], bits)
 
 
@@ -41,7 +37,7 @@ def round_away(x: Value) -> Value:
 
 
 def next_after(x: Value, goal: Value) -> Value:
-    bits = _bits(x)
+    bits = bits_of(x)
     neighbour = bitcast(where(equal(goal > x, x > 0), bits + 1, bits - 1), x.element)
     smallest = bitcast(constant(1, bits.element), x.element)
     moved = where(equal(x, 0), copysign(smallest, goal), neighbour)
@@ -52,7 +48,7 @@ def reduce_precision(x: Value, exponent_bits: int, mantissa_bits: int) -> Value:
     """Rounds to even, then overflows to infinity, or underflows to zero with no subnormals."""
     import ml_dtypes
 
-    own, bits = ml_dtypes.finfo(x.element.dtype), _bits(abs(x))  # type: ignore[no-untyped-call]
+    own, bits = ml_dtypes.finfo(x.element.dtype), bits_of(abs(x))  # type: ignore[no-untyped-call]
     if (dropped := own.nmant - mantissa_bits) > 0:
         bits = (bits + ((bits >> dropped) & 1) + (2 ** (dropped - 1) - 1)) & -(2**dropped)
     size = bitcast(bits, x.element)

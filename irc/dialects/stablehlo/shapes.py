@@ -17,9 +17,9 @@ from irc.ir.attributes import DenseElements
 from irc.ir.declaration import INT, Attribute, Operand, Operands
 from irc.ir.expr import Size, maximum, minimum
 from irc.ir.literals import format_dense
+from irc.ir.parser.rules import SyntaxBuilder
 from irc.ir.printer import Printer
 from irc.ir.syntax import OpSyntax
-from irc.ir.syntax_builder import SyntaxBuilder
 from irc.ir.types import Shape, Type, ui32
 
 

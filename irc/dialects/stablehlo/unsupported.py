@@ -1,6 +1,5 @@
 """The ops that irc knows by name only, in order to say why it refuses them."""
 
-import types
 from typing import Any, ClassVar
 
 from irc.dialects.stablehlo.base import Pretty, StableHlo
@@ -54,4 +53,9 @@ class ManualComputation(_Unsupported, name="sdy.manual_computation"):
 
 for _reason, _names in _REASONS.items():
     for _name in _names.split():
-        types.new_class(_name, (_Unsupported,), {"name": _name}).reason = _reason  # type: ignore[attr-defined]
+        type(
+            _name,
+            (_Unsupported,),
+            {"reason": _reason, "__doc__": f"Refused: {_reason} are not supported."},
+            name=_name,
+        )

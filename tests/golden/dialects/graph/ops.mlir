@@ -111,3 +111,13 @@ func.func @gradient(%start: tensor<3xf32>, %rows: tensor<8x3xf32>, %flag: tensor
   graph.assign @w, %dw
   return
 }
+
+// As in a constant, hexadecimal beside a float gives its bits. A size takes the written type.
+// CHECK-LABEL: func.func @literals
+// CHECK-NEXT:    graph.constant dense<0xFF800000> : tensor<f32>
+// CHECK:         graph.size {dtype = i64, value = 3} : tensor<i64>
+func.func @literals(%x: tensor<2xf32>) {
+  %padded = graph.pad %x, 0xFF800000 {low = [1], high = [0]}
+  %three = graph.size {value = 3} : tensor<i64>
+  return %padded, %three
+}

@@ -62,3 +62,13 @@ func.func @branch(%flag: i1, %n: index, %other: f32) {
   }
   return %picked
 }
+
+// Special forms keep the attributes of other dialects.
+// CHECK-LABEL: func.func @marked
+// CHECK-NEXT:    loop.ahead with {my.mark} {
+// CHECK:         loop.if %c with {my.mark} {
+func.func @marked(%c: i1) {
+  loop.ahead with {my.mark} {}
+  loop.if %c with {my.mark} {}
+  return
+}

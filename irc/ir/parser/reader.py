@@ -1,99 +1,24 @@
-"""IR text to a module: Lark reads the syntax, and `_Reader` resolves names and infers types."""
+"""From ops as they are written to IR: resolves names, and infers and checks types."""
 
 from __future__ import annotations
 
-import importlib
-import sys
-from functools import cache
-from io import BytesIO
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
-import lark
 from lark import Token
 
 from irc.ir import builder
-from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef
-from irc.ir.collector import collector_paused
-from irc.ir.core import OPS, Op, Region, UnregisteredOp, Value
+from irc.ir.attributes import DialectAttribute, IndexMap, SymbolRef, map_attribute
 from irc.ir.declaration import SYMBOL, SYMBOL_NAME
 from irc.ir.diagnostics import Error, Location, ParseError, plural, suggestion
-from irc.ir.hints import LIST_ADVICE, op_suggestion
-from irc.ir.lexer import Lexer
 from irc.ir.limits import MAX_NESTING, check_depth, check_size
 from irc.ir.module import Module, module_of
-from irc.ir.syntax import (
-    LAZY_DIALECTS,
-    OpSyntax,
-    RegionSyntax,
-    TokenError,
-    defined_names,
-    symbol_text,
-)
-from irc.ir.syntax_builder import Callbacks, special_rule
-from irc.ir.types import compatible
-from irc.ir.verifier import (
-    check_declared_types,
-    check_fields,
-    check_region_count,
-    infer_checked,
-    verify,
-)
-from irc.system import cache_folder
-
-
-def parse(text: str, file: str = "<string>", allow_unregistered: bool = False) -> Module:
-    """Reads and verifies a module. `file` is the name that locations will carry."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    for prefix, module_name in LAZY_DIALECTS.items():
-        if prefix in text:
-            importlib.import_module(module_name)
-    reader = _Reader(file, text.split("\n"), allow_unregistered)
-    with collector_paused():
-        try:
-            items = _lexer(_special_forms()).parse(text, "file")
-        except TokenError as error:
-            raise ParseError(error.message, reader.locate(error.token)) from None
-        module = reader.read(items)
-        verify(module, reader.settled)
-    return module
-
-
-def parse_fragment(text: str, rule: str) -> Any:
-    """Reads text that stands inside a token."""
-    try:
-        return _lexer(_special_forms()).parse(text, rule)
-    except TokenError as error:
-        raise Error(f"cannot read '{text[:60]}' as {rule}: {error.message}") from None
-
-
-def _special_forms() -> tuple[tuple[str, str], ...]:
-    """Each grammar, under the name of the first op that has it."""
-    names = {op.grammar: name for name, op in reversed(OPS.items()) if op.grammar}
-    return tuple(sorted((name, form) for form, name in names.items()))
-
-
-@cache
-def _lexer(special_forms: tuple[tuple[str, str], ...]) -> Lexer:
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    grammar += f"?special: {' | '.join(special_rule(name) for name, _ in special_forms)}\n"
-    for name, form in special_forms:
-        # A named keyword stays among the rule's children, and gives the op its position.
-        keyword, rest = form.split(" ", 1)
-        rule = special_rule(name)
-        priority = ".2" if keyword.startswith("/") else ""  # A pattern has to outrank NAME.
-        grammar += f"{rule}: {rule.upper()} {rest}\n{rule.upper()}{priority}: {keyword}\n"
-    options: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "start": ["file", "sizes"]}
-    tables = cache_folder.name_for(
-        grammar, options, Callbacks, lark.__version__, sys.version, suffix=".tables"
-    )
-    if saved := cache_folder.read(tables):
-        return Lexer(lark.Lark.load(BytesIO(saved)))
-    parser = lark.Lark(grammar, transformer=Callbacks(), **options)
-    parser.save(stream := BytesIO())
-    cache_folder.write(tables, stream.getvalue())
-    return Lexer(parser)
+from irc.ir.op import OPS, Op, UnregisteredOp
+from irc.ir.parser.hints import LIST_ADVICE, op_suggestion
+from irc.ir.syntax import OpSyntax, RegionSyntax, defined_names, symbol_text
+from irc.ir.types import Type, compatible
+from irc.ir.values import Region, Value
+from irc.ir.verifier import check_declared_types, check_fields, check_region_count, infer_checked
 
 
 def _kind_named(name: str) -> type[Op] | None:
@@ -101,7 +26,7 @@ def _kind_named(name: str) -> type[Op] | None:
     return next(others, None)
 
 
-class _Reader:
+class Reader:
     def __init__(self, file: str, lines: list[str], allow_unregistered: bool) -> None:
         self.file = file
         self.lines = lines
@@ -149,9 +74,11 @@ class _Reader:
             self.value(each) if isinstance(each, Token) else each for each in syntax.operands
         ]
         if self.aliases:
-            syntax.attributes = self.without_aliases(syntax.attributes)
+            syntax.attributes = map_attribute(self.unaliased, syntax.attributes)
         if syntax.symbol:
             self.take_symbol(kind, syntax, symbol_text(syntax.symbol))
+        if syntax.types and kind.attribute_fields:
+            self.take_from_type(kind, syntax, syntax.types[0])
         location = (syntax.location and self.explicit_location(syntax)) or written_at
         with builder.at_end(region, location):
             kind.desugar(syntax)
@@ -197,6 +124,12 @@ class _Reader:
                 syntax.attributes[field.name] = SymbolRef(name) if field.kind is SYMBOL else name
                 return
         raise ParseError(f"'{syntax.name}' takes no symbol")
+
+    @staticmethod
+    def take_from_type(kind: type[Op], syntax: OpSyntax, written: Type) -> None:
+        for field in kind.attribute_fields.values():
+            if field.from_type and (value := field.from_type(written)) not in (None, field.default):
+                syntax.attributes.setdefault(field.name, value)
 
     def complete(self, op: Op, syntax: OpSyntax) -> None:
         if syntax.regions:
@@ -306,9 +239,9 @@ class _Reader:
             location = self.aliases.get(location)
         return location if isinstance(location, Location) else None
 
-    def without_aliases(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self.without_aliases(item) for name, item in value.items()}
-        if isinstance(value, tuple):
-            return tuple(map(self.without_aliases, value))
-        return self.aliases.get(value.name, value) if isinstance(value, DialectAttribute) else value
+    def unaliased(self, value: Any) -> Any:
+        if not isinstance(value, DialectAttribute):
+            return value
+        if isinstance(meaning := self.aliases.get(value.name, value), Location):
+            raise ParseError(f"{value.name} is a location, and can only stand in loc(...)")
+        return meaning

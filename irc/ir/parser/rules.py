@@ -12,10 +12,10 @@ from lark import Token
 
 from irc.ir import expr, literals
 from irc.ir.attributes import UNIT, DialectAttribute, IndexMap, SymbolRef, TypedNumber
-from irc.ir.core import OPS, Op
 from irc.ir.diagnostics import UNKNOWN, Error, Location
 from irc.ir.expr import Size
 from irc.ir.limits import MAX_TERMS, check_size
+from irc.ir.op import OPS, Op
 from irc.ir.syntax import (
     ArgumentSyntax,
     OpSyntax,
@@ -27,14 +27,7 @@ from irc.ir.syntax import (
     parse_type,
     symbol_text,
 )
-from irc.ir.types import (
-    DYNAMIC,
-    FunctionType,
-    Type,
-    f64,
-    i1,
-    i64,
-)
+from irc.ir.types import DYNAMIC, FunctionType, Type, f64, i1, i64
 
 _PLAIN_TYPE = "tensor<.*?>"
 

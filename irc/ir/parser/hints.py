@@ -4,8 +4,8 @@ import re
 
 from lark import Lark, Token
 
-from irc.ir.core import OPS
 from irc.ir.diagnostics import suggestion
+from irc.ir.op import OPS
 
 LIST_ADVICE = "a list of numbers is written dense<[1, 2]>"
 
@@ -24,6 +24,7 @@ _TOKEN_DESCRIPTIONS = {
 _HABITS = (
     (r"", r"#\s|/\*", "a comment starts with //"),
     (r"", "\ufffd|\0", "the file must be text in UTF-8"),
+    (r"", r"![\w$.]+\s*=", "a type cannot have an alias; write it out"),
     (r"", r";", "an op needs no ';' after it"),
     (r"", r'"[^"]*$', "this string has no closing quote"),
     (r"", r"(tensor|memref|vector|dense)<[^>]*$", "its '<' has no closing '>'"),

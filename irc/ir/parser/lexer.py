@@ -12,8 +12,8 @@ from typing import Any
 from lark import Lark, Token, UnexpectedToken
 from lark.lexer import TerminalDef
 
-from irc.ir.hints import describe_syntax_error
 from irc.ir.limits import MAX_BRACKETS, check_depth
+from irc.ir.parser.hints import describe_syntax_error
 from irc.ir.syntax import TokenError, blame
 
 _SPACE = r"\s*+(?://[^\n]*+\s*+)*+"
