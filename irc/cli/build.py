@@ -11,25 +11,25 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from irc.cli.build_entries import TRAINING_FLAGS, AddEntry, sources
-from irc.cli.dumps import add_dump_arguments, pass_manager
-from irc.cli.source import add_source_arguments, read_module, symbol
-from irc.cli.train import add_settings
+from irc.cli.support.build_entries import AddEntry, sources
+from irc.cli.support.dumps import add_dump_arguments, pass_manager
+from irc.cli.support.source import add_source_arguments, read_module, symbol
+from irc.cli.support.target import add_target_argument, chosen_target
+from irc.cli.support.training import STEP_SETTINGS, add_settings
 from irc.codegen.bundle.model import Bundle, check_name
 from irc.frontend.bundle import Options, compile_bundle
 from irc.frontend.bundle.files import Written, check_folder, machine_code_bytes, write_bundle
 from irc.ir import Error
-from irc.runtime import host_target
 from irc.runtime.threads import MAX_THREADS
-from irc.target import TARGETS, target_named
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
-    add = parser.add_argument_group("the bundle", conflict_handler="resolve").add_argument
+    bundle = parser.add_argument_group("the bundle", conflict_handler="resolve")
+    add = bundle.add_argument
     add("-o", dest="output", required=True, type=Path, metavar="DIR", help="the folder to write")
     add("--name", default="model", help="of the files, and the start of each C name")
-    add("--target", default="host", metavar="T", help=f"host, {', '.join(TARGETS)}")
+    add_target_argument(bundle)
     add(
         "--entry",
         action=AddEntry,
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     training.add_argument(
         "--train", action=AddEntry, nargs=0, help="add train_step; the flags below imply it"
     )
-    add_settings(training, TRAINING_FLAGS)
+    add_settings(training, [*STEP_SETTINGS, "learning_rate"])
     parser.set_defaults(entries=())
     add_dump_arguments(parser)
 
@@ -65,7 +65,7 @@ def maximum(text: str) -> tuple[str, int]:
 
 def run(arguments: argparse.Namespace) -> None:
     check_name(arguments.name)
-    target = host_target() if arguments.target == "host" else target_named(arguments.target)
+    target = chosen_target(arguments)
     if not 1 <= arguments.threads <= MAX_THREADS:
         raise Error(f"--threads must be from 1 to {MAX_THREADS}, not {arguments.threads}")
     if arguments.threads > 1 and not target.has_vectors:

@@ -8,8 +8,8 @@ import os
 import sys
 
 from irc import __version__
-from irc.cli.parser import CommandParser
-from irc.cli.terminal import report
+from irc.cli.support.parser import CommandParser
+from irc.cli.support.terminal import report
 from irc.ir.diagnostics import Error, suggestion
 from irc.ir.files import file_error
 from irc.ir.plugins import load_installed_plugins
@@ -70,7 +70,7 @@ def _dispatch(words: list[str]) -> int:
     except Exception as error:
         if not is_internal(error):
             raise
-        from irc.cli.crashes import report_crash
+        from irc.cli.support.crashes import report_crash
 
         return report_crash(error, words, arguments)
 

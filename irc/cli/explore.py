@@ -10,29 +10,34 @@ Without passes it runs those of `irc run`. The page needs no network.
 from __future__ import annotations
 
 import argparse
-import inspect
 import sys
 import time
 import traceback
-from dataclasses import fields, replace
 
-from irc.cli.dumps import add_dump_arguments, pass_manager
-from irc.cli.entry import apply_entry, embed_values
-from irc.cli.opt import add_pass_arguments, named_passes
-from irc.cli.parser import CommandParser
-from irc.cli.source import add_source_arguments, check_output, module_from, read_source, write_text
-from irc.cli.train import add_settings
+from irc.cli.support.dumps import add_dump_arguments, pass_manager
+from irc.cli.support.entry import apply_entry, embed_values
+from irc.cli.support.parser import CommandParser
+from irc.cli.support.reference import summary
+from irc.cli.support.source import (
+    add_source_arguments,
+    check_output,
+    module_from,
+    read_source,
+    write_text,
+)
+from irc.cli.support.training import (
+    STEP_SETTINGS,
+    add_settings,
+    given_settings,
+    has_training_flags,
+    settings_for,
+    train_step,
+)
 from irc.dialects.func import Function, entry_function
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.data.inputs import fitted_array, read_inputs
-from irc.frontend.training.plan import file_settings
-from irc.frontend.training.settings import FIELDS, merge
 from irc.ir import Error, Module, Pass, PassManager
-from irc.ir.diagnostics import UNKNOWN
 from irc.ir.pass_manager import flatten
-from irc.passes.graph.lower_to_graph import LowerToGraph
-from irc.passes.graph.prepare import Prepare
-from irc.passes.graph.shapes.assume_sizes import AssumeSizes
 from irc.passes.graph.training.batch_step import BatchStep, is_batched, loss_function
 from irc.passes.graph.training.train_step import TrainStep
 from irc.passes.graph.variables.freeze import Freeze
@@ -44,7 +49,6 @@ from irc.views.timing import measure
 
 _MOST_ELEMENTS_SHOWN = 32
 _A_DAY = 86_400
-_STEP_SETTINGS = [each.name for each in fields(TrainStep) if each.name in FIELDS]
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -56,7 +60,7 @@ def add_arguments(parser: CommandParser) -> None:
         metavar="PAGE",
         help="write the page here (default: explore.html)",
     )
-    add_pass_arguments(parser)
+    parser.add_passes()
     parser.add_argument(
         "--time-limit",
         type=seconds,
@@ -68,7 +72,7 @@ def add_arguments(parser: CommandParser) -> None:
     training.add_argument(
         "--train", action="store_true", help="explore one, as `irc train` runs it"
     )
-    add_settings(training, _STEP_SETTINGS)
+    add_settings(training, STEP_SETTINGS)
     add_dump_arguments(parser)
     parser.set_defaults(mlir_elide_elementsattrs_if_larger=_MOST_ELEMENTS_SHOWN)
 
@@ -80,15 +84,13 @@ def seconds(text: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    named = named_passes(arguments)
-    if arguments.output != "-":
-        check_output(arguments.output, [arguments.file, arguments.weights, *arguments.input])
+    check_output(arguments.output, arguments)
     text, file = read_source(arguments)
     module = module_from(text, file, arguments)
     embed_values(module, arguments)
-    with pass_manager(arguments, verify_each=bool(named)) as manager:
+    with pass_manager(arguments, verify_each=bool(arguments.passes)) as manager:
         exploration = Exploration(module, file, text, manager.print_options)
-        passes = _choose_entry(exploration, named, arguments)
+        passes = _choose_entry(exploration, arguments)
         try:
             for each in flatten(passes):
                 _run_pass(exploration, each, manager)
@@ -99,14 +101,13 @@ def run(arguments: argparse.Namespace) -> None:
     _write(exploration, arguments.output)
 
 
-def _choose_entry(
-    exploration: Exploration, named: list[Pass], arguments: argparse.Namespace
-) -> list[Pass]:
+def _choose_entry(exploration: Exploration, arguments: argparse.Namespace) -> list[Pass]:
     """Gives the passes to run."""
     module, start = exploration.module, time.perf_counter()
-    usual = [AssumeSizes(), Prepare(), LowerToGraph(), Freeze(), Compile(host_target().name)]
-    passes = [*_train_step(module, arguments), *(named or usual)]
-    if arguments.entry or arguments.input or not named:
+    passes = arguments.passes or [*Compile.requires, Freeze(), Compile(host_target().name)]
+    if arguments.train or has_training_flags(arguments):
+        passes = [_train_step(module, arguments), *passes]
+    if arguments.entry or arguments.input or not arguments.passes:
         passes = apply_entry(module, passes, arguments)
         if not any(isinstance(each, BatchStep) for each in passes):
             about = "Keeps the entry and what it needs, and gives it the types of --input."
@@ -114,27 +115,20 @@ def _choose_entry(
     return passes
 
 
-def _train_step(module: Module, arguments: argparse.Namespace) -> list[Pass]:
-    """No pass, unless a flag asks for one. Without --input, the data is one batch."""
-    given = {name: getattr(arguments, name) for name in _STEP_SETTINGS}
-    flags = {name for name, value in given.items() if value is not None}
-    if not arguments.train and flags <= {"entry", "seed"}:
-        return []
-    given["loss"] = arguments.loss or arguments.entry
-    settings = merge(file_settings(module), (given, UNKNOWN))
-    step = TrainStep(**{name: getattr(settings, name) for name in _STEP_SETTINGS})
+def _train_step(module: Module, arguments: argparse.Namespace) -> Pass:
+    """Without --input, the data is one batch."""
+    settings = settings_for(module, given_settings(arguments))
     rows = settings.batch_size or TrainStep.batch_size
     types = [
         x.type.with_shape((rows, *x.type.shape[1:])) if is_batched(x) else x.type
-        for x in loss_function(module.copy(), step.loss, step.entry).input_ports
+        for x in loss_function(module.copy(), settings.loss, settings.entry).input_ports
     ]
     is_one_batch = not arguments.input and all(each.is_static for each in types)
-    data = ["x".join(map(str, (*x.shape, x.element))) for x in types] if is_one_batch else []
-    return [replace(step, batch_size=rows, data=tuple(data))]
+    return train_step(settings, types if is_one_batch else ())
 
 
 def _run_pass(exploration: Exploration, pass_: Pass, manager: PassManager) -> None:
-    about = " ".join((inspect.getdoc(pass_) or "").partition("\n\n")[0].split())
+    about = summary(type(pass_))
     try:
         manager.run_one(exploration.module, pass_)
     except Exception as error:

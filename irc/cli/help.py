@@ -12,9 +12,9 @@ import argparse
 import importlib
 from collections.abc import Mapping
 
-from irc.cli.parser import CommandParser
-from irc.cli.reference import describe_op, describe_pass, ops_page, passes_page, summary
-from irc.ir import OPS, Error
+from irc.cli.support.parser import CommandParser
+from irc.cli.support.reference import describe_op, describe_pass, ops_page, passes_page, summary
+from irc.ir import OPS, Error, Op
 from irc.ir.diagnostics import suggestion
 from irc.ir.syntax import LAZY_DIALECTS
 from irc.passes import all_passes
@@ -41,12 +41,16 @@ def run(arguments: argparse.Namespace) -> None:
     elif members := {key: op for key, op in OPS.items() if key.startswith(f"{name}.")}:
         print(_list(members))
     else:
-        # `tanh` stands for each op of that name.
-        kinds = [op for key, op in OPS.items() if name in (key, key.partition(".")[2])]
+        kinds = [op for op in OPS.values() if name in _names_of(op)]
         entries = [describe_pass(passes[name])] if name in passes else []
         if not (entries := entries + list(map(describe_op, kinds))):
             raise Error(f"there is no op or pass '{name}'{suggestion(name, [*OPS, *passes])}")
         print("\n\n".join(entries))
+
+
+def _names_of(kind: type[Op]) -> list[str]:
+    """With and without the dialect, so that `tanh` stands for each op of that name."""
+    return [x for name in (kind.name, kind.other_name) if name for x in (name, name.split(".")[-1])]
 
 
 def _list(kinds: Mapping[str, type]) -> str:

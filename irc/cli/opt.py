@@ -11,15 +11,21 @@ import re
 import sys
 from collections.abc import Iterator
 
-from irc.cli.dumps import add_dump_arguments, pass_manager
-from irc.cli.expectations import unmet_expectations
-from irc.cli.parser import CommandParser
-from irc.cli.source import add_source_arguments, check_output, module_from, read_source, write_text
-from irc.cli.terminal import coloured_ir, report
+from irc.cli.support.dumps import add_dump_arguments, pass_manager
+from irc.cli.support.parser import CommandParser
+from irc.cli.support.source import (
+    add_source_arguments,
+    check_output,
+    module_from,
+    read_source,
+    write_text,
+)
+from irc.cli.support.terminal import coloured_ir, report
 from irc.frontend.loading import is_onnx
-from irc.ir import Error, Module, Pass, PassManager
+from irc.ir import Error, Module, PassManager
 from irc.ir.printer import PrintOptions, print_ir
 from irc.ir.storage import save_module
+from irc.testing.expectations import unmet_expectations
 
 _SEPARATOR = "// -----"
 
@@ -27,7 +33,7 @@ _SEPARATOR = "// -----"
 def add_arguments(parser: CommandParser) -> None:
     add_source_arguments(parser)
     parser.add_argument("-o", dest="output", default="-", metavar="OUT", help="write the IR here")
-    add_pass_arguments(parser)
+    parser.add_passes()
     parser.add_argument(
         "--view-op-graph", action="store_true", help="print the result as a Graphviz graph"
     )
@@ -44,26 +50,18 @@ def add_arguments(parser: CommandParser) -> None:
     add_dump_arguments(parser)
 
 
-def add_pass_arguments(parser: CommandParser) -> None:
-    parser.takes_passes = True
-    parser.add_argument(
-        "--pass-pipeline", metavar="P", help="passes as text: builtin.module(cse,func.func(dce))"
-    )
-
-
 def run(arguments: argparse.Namespace) -> int:
-    passes = named_passes(arguments)
-    if arguments.output != "-":
-        # Text may be rewritten in place, but anything else would lose the model.
-        model = arguments.file if is_onnx(arguments.file) or arguments.view_op_graph else None
-        check_output(arguments.output, [*arguments.input, arguments.weights, model])
+    # Text may be rewritten in place, but only by text that has all of it.
+    is_lossy = arguments.view_op_graph or arguments.verify_diagnostics
+    is_lossy |= arguments.mlir_elide_elementsattrs_if_larger is not None
+    check_output(arguments.output, arguments, in_place=not (is_lossy or is_onnx(arguments.file)))
     text, file = read_source(arguments)
     modules, has_failed = [], False
     with pass_manager(arguments, verify_each=True) as manager:
         for piece in _pieces(text) if arguments.split_input_file else [text]:
             error = None
             try:
-                modules.append(_transform(piece, file, passes, manager, arguments))
+                modules.append(_transform(piece, file, manager, arguments))
             except Error as raised:
                 error = raised
             if arguments.verify_diagnostics:
@@ -78,18 +76,6 @@ def run(arguments: argparse.Namespace) -> int:
     return int(has_failed)
 
 
-def named_passes(arguments: argparse.Namespace) -> list[Pass]:
-    if not arguments.pass_flags and arguments.pass_pipeline is None:
-        return []
-    from irc.cli.pass_flags import pass_from_flag, passes_from_pipeline
-
-    if arguments.pass_pipeline is None:
-        return list(map(pass_from_flag, arguments.pass_flags))
-    if arguments.pass_flags:
-        raise Error(f"{arguments.pass_flags[0]} cannot stand beside --pass-pipeline; put it inside")
-    return list(passes_from_pipeline(arguments.pass_pipeline))
-
-
 def _pieces(text: str) -> Iterator[str]:
     """Each piece comes after as many line breaks as it does in the file."""
     line = 0
@@ -98,12 +84,10 @@ def _pieces(text: str) -> Iterator[str]:
         line += piece.count("\n")
 
 
-def _transform(
-    text: str, file: str, passes: list[Pass], manager: PassManager, arguments: argparse.Namespace
-) -> Module:
-    module = module_from(text, file, arguments)
+def _transform(text: str, file: str, manager: PassManager, arguments: argparse.Namespace) -> Module:
+    module, passes = module_from(text, file, arguments), arguments.passes
     if arguments.entry or arguments.input or arguments.weights or arguments.seed is not None:
-        from irc.cli.entry import apply_entry, embed_values
+        from irc.cli.support.entry import apply_entry, embed_values
 
         embed_values(module, arguments)
         if arguments.entry or arguments.input:

@@ -13,12 +13,12 @@ from os.path import realpath
 from pathlib import Path
 from typing import get_args
 
-from irc.cli.source import add_source_arguments, check_output, read_module, write_text
+from irc.cli.support.source import add_source_arguments, check_output, read_module, write_text
 from irc.dialects.func import entry_function
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.data.inputs import Input, fitted_array, read_inputs
 from irc.frontend.quantization import quantize
-from irc.ir import Error
+from irc.ir import Error, files
 from irc.ir.types import Array
 from irc.passes.graph.quantize.scales import Calibration, Granularity, Scheme, Settings
 
@@ -49,13 +49,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    sources = [arguments.file, arguments.weights, arguments.load_profile, *arguments.input]
     is_piped, path = arguments.output == "-", Path(arguments.output)
     outputs = [] if is_piped else [arguments.output, f"{path.parent / path.stem}.safetensors"]
     if arguments.save_profile and realpath(arguments.save_profile) in map(realpath, outputs):
         raise Error("the profile and the module need files of their own")
     for output in filter(None, [*outputs, arguments.save_profile]):
-        check_output(output, sources)
+        check_output(output, arguments)
+        if arguments.load_profile:
+            files.check_output(output, [arguments.load_profile])
     if arguments.batch_size < 1 or (arguments.samples is not None and arguments.samples < 1):
         raise Error("--batch-size and --samples must be at least 1")
     module = read_module(arguments)
@@ -86,20 +87,23 @@ def _batches(parameters: Parameters, arguments: argparse.Namespace) -> Iterator[
     """Parameters whose first size is open take a few rows at a time, and the others all. One whose
     first size is fixed may be given several batches end to end."""
     inputs = parameters.require(read_inputs(arguments.input, parameters))
-    firsts = [port.type.sizes[0] if port.type.sizes else None for port in parameters.ports]
-    lengths = [len(x.array) if x.array is not None and x.array.ndim else None for x in inputs]
-    pairs = list(enumerate(zip(firsts, lengths, strict=True)))
-    stacked = {k: n for k, (n, rows) in pairs if isinstance(n, int) and 0 < n < (rows or 0)}
-    split = {*stacked, *(k for k, (n, rows) in pairs if rows and not isinstance(n, int | None))}
-    counts = {lengths[k] or 0 for k in split}
-    size, total = min(stacked.values(), default=arguments.batch_size), max(counts, default=1)
-    if len(counts) > 1 or (stacked and total % size):
-        split, total = set(), 1
+    given = {at: x.array for at, x in enumerate(inputs) if x.array is not None and x.array.ndim}
+    split, fixed = {}, []
+    for at, array in given.items():
+        for first in (parameters.ports[at].type.sizes or ())[:1]:
+            if isinstance(first, int) and 0 < first < len(array):
+                split[at] = array
+                fixed.append(first)
+            elif not isinstance(first, int) and len(array):
+                split[at] = array
+    counts = set(map(len, split.values()))
+    size, total = min(fixed, default=arguments.batch_size), max(counts, default=1)
+    if len(counts) > 1 or (fixed and total % size):
+        split, total = {}, 1
     stop = min(total, arguments.samples or total)
     for start in range(0, stop, size):
-        rows = slice(start, start + size if stacked else min(start + size, stop))
+        rows = slice(start, start + size if fixed else min(start + size, stop))
         parts = [
-            Input.of(x.origin, x.array[rows]) if k in split and x.array is not None else x
-            for k, x in enumerate(inputs)
+            Input.of(x.origin, split[at][rows]) if at in split else x for at, x in enumerate(inputs)
         ]
-        yield tuple(fitted_array(x, parameters, k) for k, x in enumerate(parts))
+        yield tuple(fitted_array(x, parameters, at) for at, x in enumerate(parts))

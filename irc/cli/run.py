@@ -12,8 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from irc.cli.dumps import add_dump_arguments, add_profile_argument, pass_manager, profile_report
-from irc.cli.source import add_backend_argument, add_source_arguments, check_output, read_module
+from irc.cli.support.dumps import (
+    add_dump_arguments,
+    add_profile_argument,
+    pass_manager,
+    profile_report,
+)
+from irc.cli.support.source import (
+    add_backend_argument,
+    add_source_arguments,
+    check_output,
+    read_module,
+)
 from irc.dialects.func import Function, entry_function
 from irc.dialects.graph.initializers import is_random
 from irc.dialects.graph.variables import Variable
@@ -61,7 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
     function = entry_function(module, arguments.entry)
     names = _result_names(function)
     for output in filter(None, (arguments.output, arguments.save_weights)):
-        check_output(output, [arguments.file, arguments.weights, *arguments.input])
+        check_output(output, arguments)
         check_replaceable(output)
     if arguments.output:
         check_format(Path(arguments.output), len(names))

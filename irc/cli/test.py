@@ -9,8 +9,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from irc.cli.parser import CommandParser
-from irc.cli.terminal import report
+from irc.cli.support.parser import CommandParser
+from irc.cli.support.terminal import report
 from irc.ir import Error, Location
 from irc.ir.files import read_text
 from irc.testing.check_lines import update_checks

@@ -12,23 +12,26 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Iterable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 
-from irc.cli.dumps import add_dump_arguments, add_profile_argument, pass_manager, profile_report
-from irc.cli.source import (
+from irc.cli.support.dumps import (
+    add_dump_arguments,
+    add_profile_argument,
+    pass_manager,
+    profile_report,
+)
+from irc.cli.support.source import (
     ExtendInputs,
     add_backend_argument,
     add_source_arguments,
     check_output,
     module_from,
     read_source,
-    symbol,
     write_text,
 )
-from irc.cli.train_display import describe, display
+from irc.cli.support.train_display import describe, display
+from irc.cli.support.training import add_settings, given_settings
 from irc.frontend.training.plan import make_plan
-from irc.frontend.training.settings import FIELDS
 from irc.frontend.training.team import Team, find_team
 from irc.frontend.training.trainer import Trainer
 from irc.ir import Error, Location
@@ -72,22 +75,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dump_arguments(parser)
 
 
-def add_settings(group: argparse._ArgumentGroup, names: Iterable[str] = FIELDS) -> None:
-    for name in names:
-        field = FIELDS[name]
-        flag, read = f"--{name.replace('_', '-')}", field.metadata["read"]
-        text = field.metadata["help"] + (f" (default: {field.default})" if field.default else "")
-        if read is bool:
-            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
-        elif read is tuple:
-            group.add_argument(flag, action=ExtendInputs, nargs="+", metavar="PATTERN", help=text)
-        elif name not in ("seed", "entry"):
-            placeholder = "NAME" if read is str else "N"
-            group.add_argument(
-                flag, type=symbol if read is str else read, metavar=placeholder, help=text
-            )
-
-
 def run(arguments: argparse.Namespace) -> int:
     team = find_team(arguments.mpi)
     if team.rank == 0:
@@ -103,8 +90,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _train(arguments: argparse.Namespace, team: Team) -> None:
     output = _DEFAULT_OUTPUT if arguments.output is None else arguments.output
-    settings = {name: getattr(arguments, name) for name in FIELDS}
-    settings["loss"] = arguments.loss or arguments.entry
     with team.together(), profile_report(arguments):
         if team.rank == 0:
             _check_outputs(output, arguments)
@@ -113,8 +98,8 @@ def _train(arguments: argparse.Namespace, team: Team) -> None:
         with pass_manager(arguments) as manager:
             plan = make_plan(
                 module_from(text, file, arguments), arguments.input or None, arguments.validate,
-                settings, team, weights=arguments.weights, output=output, resume=arguments.resume,
-                backend=arguments.backend, manager=manager,
+                given_settings(arguments), team, weights=arguments.weights, output=output,
+                resume=arguments.resume, backend=arguments.backend, manager=manager,
             )  # fmt: skip
             trainer = Trainer(plan, arguments.output is None, arguments.check_nan)
         print(describe(trainer), flush=True)
@@ -122,12 +107,12 @@ def _train(arguments: argparse.Namespace, team: Team) -> None:
 
 
 def _check_outputs(output: str, arguments: argparse.Namespace) -> None:
-    check_output(output, [arguments.file, arguments.weights])
+    check_output(output, arguments)
     if arguments.plot:
         from irc.views.loss_plot import check_plot_name
 
         check_plot_name(arguments.plot)
-        check_output(arguments.plot, [arguments.file, arguments.weights, *arguments.input])
+        check_output(arguments.plot, arguments)
         if os.path.realpath(arguments.plot) == os.path.realpath(output):
             raise Error("the plot and the checkpoint need different names", Location(output))
 

@@ -106,7 +106,7 @@ def run_lines(path: Path) -> Iterator[tuple[list[RunLine], Path]]:
                     command = command[:-1]
                     continue
                 place = Location(str(path), number, match.start(1) + 2, lines)
-                found.append(RunLine(substitute(command, places), place))
+                found += [RunLine(substitute(command, places), place)] if command else []
                 command = ""
         if command or not found:
             problem = "its last RUN line ends with \\" if command else "it has no '// RUN:' line"

@@ -219,3 +219,29 @@ def test_the_default_output_never_costs_an_older_file(cli):
         assert cli(*train, *words).returncode == 0
     kept = [path.read_bytes() for path in sorted(Path().glob("weights.*.safetensors"))]
     assert kept == [b"unrelated", first]
+
+
+@pytest.mark.parametrize(
+    ("line", "printed"),
+    [
+        ("opt m.mlir -infer-shapes", "func.func @main"),
+        ("opt m.mlir --input 2x4xf32 2x1xi32 --compile=target=host", "loop.store"),
+        ("emit-c m.mlir --input 2x4xf32 2x1xi32 --target host", "m.mlir:4"),
+        ("help permute_dims", "### graph.transpose"),
+        ("help stablehlo.add", "`stablehlo.add %x, %y`"),
+        ("help stablehlo.fft", "Fourier transforms are not supported"),
+    ],
+)
+def test_other_spellings(line, printed, cli):
+    assert printed in cli(*line.split()).stdout
+
+
+def test_a_negative_number_is_no_flag(cli):
+    text = "func.func @main(%x: tensor<f32>) { return %x }"
+    assert "-0.001" in cli("run", "--backend=interpreter", "--input", "-1e-3", stdin=text).stdout
+
+
+@pytest.mark.parametrize("flag", ["--verify-diagnostics", "--mlir-elide-elementsattrs-if-larger=1"])
+def test_text_is_not_replaced_by_a_part_of_itself(flag, cli):
+    assert "would overwrite an input" in cli("opt", "m.mlir", flag, "-o", "m.mlir").stderr
+    assert Path("m.mlir").read_text() == MODEL

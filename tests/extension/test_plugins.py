@@ -89,6 +89,19 @@ for factor in (2, 3):
     assert sh("python use.py") == "[2. 2.]\n[3. 3.]\n"
 
 
+def test_an_elementwise_function_can_be_loaded_again(sh):
+    Path("use.py").write_text("""
+import irc, pathlib
+for name in ("exp2", "square"):
+    file = pathlib.Path("more.py")
+    file.write_text(file.read_text().replace("np.exp2", f"np.{name}"))
+    irc.load_plugin(file)
+    text = "func.func @main(%x: tensor<f32>) { %y = graph.exp2 %x return %y }"
+    print(irc.compile(irc.parse(text), "interpreter").main(3))
+""")
+    assert sh("python use.py") == "8.0\n9.0\n"
+
+
 HEAD = "from irc.extend import *\n"
 OP = HEAD + 'class Stairs(Composite, name="toy.stairs"):\n    x = Operand()\n'
 OP += "    steps = Attribute(INT, 4)\n    def expand(self):\n"
@@ -112,7 +125,7 @@ def test_a_broken_plugin_is_blamed_at_its_line(sh):
         Path(f"broken{number}.py").write_text(code)
     # Each child has irc imported already, and its own copy of the tables.
     Path("each.py").write_text(f"""
-import os, irc.cli.opt, irc.extend, irc.cli.pass_flags, irc.ir.parser
+import os, irc.cli.opt, irc.extend, irc.cli.support.pass_flags, irc.ir.parser
 for number in range({len(BROKEN)}):
     if not os.fork():
         os._exit(irc.cli.main(["opt", "slope.mlir", "--cse", f"--load=broken{{number}}.py"]))

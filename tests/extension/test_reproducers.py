@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import irc
-from irc.cli.pass_flags import pass_from_flag
+from irc.cli.support.pass_flags import pass_from_flag
 from irc.codegen.emitter import Emitter
 from irc.codegen.source import CSource
 from irc.ir import OPS

@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from irc.cli.entry import embed_values, specialize_entry
 from irc.cli.run import refuse_random_variables
-from irc.cli.source import symbol
-from irc.dialects.func import STATIC, entry_function
+from irc.cli.support.entry import embed_values, specialize_entry, static_values
+from irc.cli.support.source import symbol
+from irc.cli.support.training import given_settings, has_training_flags, settings_for, train_step
+from irc.dialects.func import entry_function
 from irc.frontend.bundle import Source
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.data.inputs import fitted_type, read_input, read_inputs
-from irc.frontend.training.plan import file_settings
 from irc.frontend.training.schedules import learning_rates
-from irc.frontend.training.settings import FIELDS, Settings, merge
+from irc.frontend.training.settings import Settings
 from irc.ir import Error, Module, PassManager
-from irc.ir.diagnostics import UNKNOWN
 from irc.passes.graph.training.batch_step import is_batched, loss_function
 from irc.passes.graph.training.losses import LOSSES
 from irc.passes.graph.training.train_step import TrainStep
 
-_STEP_OPTIONS = [each.name for each in fields(TrainStep) if each.name in FIELDS]
-TRAINING_FLAGS = [
-    name for name in (*_STEP_OPTIONS, "learning_rate") if name not in ("seed", "entry")
-]
 _TRAINING = None
 """Stands for the training step among the names of the entries."""
 
@@ -49,26 +44,15 @@ def sources(
         if name is _TRAINING:
             settings = _settings(module, arguments)
             manager.run(copy, [_step(copy, settings, own)])
-            rate = float(
-                learning_rates(replace(settings, schedule="constant", warmup=0), 0, 1, 1)[0]
-            )
+            steady = replace(settings, schedule="constant", warmup=0)
+            rate = float(learning_rates(steady, 0, 1, 1)[0])
             own.input = []
         own.entry = name
         embed_values(copy, own)
-        parameters = Parameters(entry_function(copy, name))
-        given = read_inputs(own.input, parameters) if _has_static(parameters) else []
-        fixed = [
-            at
-            for at, (port, each) in enumerate(zip(parameters.ports, given, strict=False))
-            if STATIC in port.attributes and each and each.array is not None
-        ]
+        fixed = list(static_values(Parameters(entry_function(copy, name)), own))
         refuse_random_variables(copy, specialize_entry(copy, own).function)
         found.append(Source(copy, fixed))
     return found, rate
-
-
-def _has_static(parameters: Parameters) -> bool:
-    return any(STATIC in port.attributes for port in parameters.ports)
 
 
 def _inputs_by_entry(module: Module, arguments: argparse.Namespace) -> dict[str | None, list[str]]:
@@ -76,8 +60,7 @@ def _inputs_by_entry(module: Module, arguments: argparse.Namespace) -> dict[str 
     for text, start in arguments.entries:
         is_list = text is not _TRAINING and not module.find(text)
         entries += [(name, start) for name in (map(symbol, text.split(",")) if is_list else [text])]
-    implies_training = any(getattr(arguments, name) is not None for name in TRAINING_FLAGS)
-    if implies_training and _TRAINING not in dict(entries):
+    if has_training_flags(arguments) and _TRAINING not in dict(entries):
         entries.append((_TRAINING, len(inputs)))
     entries = entries or [(entry_function(module).sym_name, 0)]
     starts, found = [start for _, start in entries], dict[str | None, list[str]]()
@@ -96,16 +79,18 @@ def _inputs_by_entry(module: Module, arguments: argparse.Namespace) -> dict[str 
 
 
 def _those_for(parameters: Parameters, shared: list[str]) -> list[str]:
+    """Of inputs that several entries share, those that this one has a parameter for."""
     names = [None, *parameters.names]
-    return [x for x in shared if read_input(x, parameters)[0].name in names][
-        : len(parameters.ports)
-    ]
+    fitting = [x for x in shared if read_input(x, parameters)[0].name in names]
+    return fitting[: len(parameters.ports)]
 
 
 def _settings(module: Module, arguments: argparse.Namespace) -> Settings:
-    given = {name: getattr(arguments, name) for name in (*TRAINING_FLAGS, "seed")}
-    given["entry"] = arguments.entry if arguments.loss in LOSSES else None
-    return merge(file_settings(module), (given, UNKNOWN))
+    """Here --entry names another function of the bundle, which is never the loss."""
+    model = arguments.entry if arguments.loss in LOSSES else None
+    return settings_for(
+        module, given_settings(arguments) | {"loss": arguments.loss, "entry": model}
+    )
 
 
 def _step(module: Module, settings: Settings, arguments: argparse.Namespace) -> TrainStep:
@@ -120,6 +105,4 @@ def _step(module: Module, settings: Settings, arguments: argparse.Namespace) -> 
     for at in batched:
         if rows and (arguments.batch_size or not isinstance(types[at].shape[0], int)):
             types[at] = types[at].with_shape([rows, *types[at].shape[1:]])
-    data = tuple(str(each).removeprefix("tensor<").removesuffix(">") for each in types)
-    options = {name: getattr(settings, name) for name in _STEP_OPTIONS if name != "batch_size"}
-    return TrainStep(**options, data=data, takes_rows=False)
+    return train_step(settings, types, takes_rows=False)

@@ -7,7 +7,7 @@ import os
 import sys
 import traceback
 
-from irc.cli.terminal import report
+from irc.cli.support.terminal import report
 from irc.ir.plugins import plugin_error
 from irc.ir.reproducers import leave_reproducer, quote
 from irc.ir.storage import STORED

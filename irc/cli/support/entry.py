@@ -31,7 +31,7 @@ def specialize_entry(module: Module, arguments: argparse.Namespace) -> Parameter
     """Leaves only the entry and what it needs, with the types of the inputs."""
     parameters = Parameters(entry_function(module, arguments.entry))
     types = _input_types(parameters, arguments)
-    if static := _static_values(parameters, arguments):
+    if static := static_values(parameters, arguments):
         fix_arguments(module, parameters.function, static)
     return Parameters(isolate(module, parameters.function.sym_name, types))
 
@@ -47,13 +47,13 @@ def apply_entry(module: Module, passes: list[Pass], arguments: argparse.Namespac
         entry = step.entry or arguments.entry or ""
         loss = loss_function(module, step.loss or entry, entry)
         types = _input_types(Parameters(loss), arguments) if arguments.input else []
-        data = tuple(str(each).removeprefix("tensor<").removesuffix(">") for each in types)
+        data = tuple(each.bare_text for each in types)
         return replace(step, loss=loss.sym_name, data=step.data or data)
 
     return [with_data(each) if isinstance(each, BatchStep) else each for each in passes]
 
 
-def _static_values(parameters: Parameters, arguments: argparse.Namespace) -> dict[int, Array]:
+def static_values(parameters: Parameters, arguments: argparse.Namespace) -> dict[int, Array]:
     """The inputs that determine shapes, where they come with their data."""
     ports = {at: port for at, port in enumerate(parameters.ports) if STATIC in port.attributes}
     inputs = read_inputs(arguments.input, parameters) if ports else []

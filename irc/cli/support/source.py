@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from irc.frontend.loading import is_onnx, load, parse
@@ -106,17 +105,21 @@ def module_from(text: str, file: str, arguments: argparse.Namespace) -> Module:
         from irc.passes.graph.training.add_head import AddHead
 
         AddHead(arguments.head, arguments.entry or "").run(module)
-    if arguments.first_passes:
-        from irc.cli.pass_flags import pass_from_flag
-
-        PassManager().run(module, map(pass_from_flag, arguments.first_passes))
+    PassManager().run(module, arguments.first_passes)
     return module
 
 
-def check_output(output: str, inputs: Iterable[str | None]) -> None:
-    """`inputs` are words of the command line, in which a file may follow `name=`."""
-    words = list(filter(None, inputs))
-    files.check_output(output, [*words, *(word.partition("=")[2] for word in words)])
+def check_output(output: str, arguments: argparse.Namespace, in_place: bool = False) -> None:
+    """Refuses one that the command reads, or cannot write. `in_place` lets it be FILE."""
+    words = [
+        arguments.weights,
+        *arguments.input,
+        *arguments.load,
+        *[arguments.file] * (not in_place),
+    ]
+    read = [path for word in words if word for path in (word, word.partition("=")[2])]
+    if output != "-":
+        files.check_output(output, read)
 
 
 def write_text(text: str, output: str) -> None:

@@ -6,7 +6,6 @@ import dataclasses
 import inspect
 import re
 import shlex
-import textwrap
 import types
 import typing
 from collections.abc import Iterator
@@ -22,12 +21,20 @@ _PIPELINE_TOKEN = re.compile(r"\s*(?:([\w.-]+)\s*(?:(\()|\{((?:[^{}]|\{[^{}]*\})
 _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
+def named_passes(flags: list[str], pipeline: str | None) -> list[Pass]:
+    if pipeline is None:
+        return list(map(pass_from_flag, flags))
+    if flags:
+        raise Error(f"{flags[0]} cannot stand beside --pass-pipeline; put it inside")
+    return list(_pipeline_passes(pipeline))
+
+
 def pass_from_flag(flag: str) -> Pass:
     name, _, options = flag.removeprefix("--").partition("=")
-    return make_pass(name, options)
+    return _make_pass(name, options)
 
 
-def passes_from_pipeline(text: str) -> Iterator[Pass]:
+def _pipeline_passes(text: str) -> Iterator[Pass]:
     """Reads `builtin.module(cse,func.func(canonicalize{a=1}))`. Every pass takes the whole module,
     so the nesting only groups."""
     position = depth = 0
@@ -42,7 +49,7 @@ def passes_from_pipeline(text: str) -> Iterator[Pass]:
         if opening and name not in _NESTS:
             raise Error(f"passes cannot nest in '{name}'{suggestion(name, _NESTS)}")
         if name and not opening:
-            yield make_pass(name, options or "")
+            yield _make_pass(name, options or "")
         position = token.end()
     if depth:
         raise Error(f"the parentheses of the pass pipeline '{text}' do not match")
@@ -55,7 +62,7 @@ def pass_class(name: str) -> type[Pass]:
     return passes[name]
 
 
-def make_pass(name: str, options: str) -> Pass:
+def _make_pass(name: str, options: str) -> Pass:
     kind = pass_class(name)
     fields, hints = options_of(kind), typing.get_type_hints(kind)
     try:
@@ -72,12 +79,12 @@ def make_pass(name: str, options: str) -> Pass:
             values[field.name] = _convert(text, hints[field.name])
         except (ValueError, KeyError):
             raise Error(f"'{text}' is no value for the option '{key}' of --{name}") from None
-    if "target" in fields and "target" not in values:
+    if "target" in fields and values.get("target", "host") == "host":
         from irc.runtime import host_target
 
         values["target"] = host_target().name
     for key, field in fields.items():
-        if field.name not in values and _is_required(field):
+        if field.name not in values and is_required(field):
             raise Error(f"--{name} needs the option '{key}', as in --{name}=\"{key}=...\"")
     return kind(**values)
 
@@ -88,7 +95,7 @@ def options_of(kind: type[Pass]) -> dict[str, dataclasses.Field[Any]]:
     return {field.name.replace("_", "-"): field for field in dataclasses.fields(kind)}
 
 
-def _is_required(field: dataclasses.Field[Any]) -> bool:
+def is_required(field: dataclasses.Field[Any]) -> bool:
     return field.default is field.default_factory is dataclasses.MISSING
 
 
@@ -105,20 +112,10 @@ def _convert(text: str, annotation: Any) -> Any:
     elif origin is not None and len(set(members) - {...}) == 1:
         items = text.removeprefix("{").removesuffix("}").split(",")
         return tuple(_convert(item, members[0]) for item in items if item)
+    elif annotation is types.NoneType and text == "none":
+        return None
     elif annotation is bool:
         return _BOOLEANS[text.lower()]
     elif annotation in (int, float, str):
         return annotation(text)
     raise ValueError(text)
-
-
-def describe_passes() -> str:
-    lines = ['passes, which run in the order given (--name="option=value option=a,b"):']
-    for name, kind in sorted(all_passes().items()):
-        summary = " ".join((inspect.getdoc(kind) or "").partition("\n\n")[0].split())
-        lines.append(f"  --{name}")
-        lines += textwrap.wrap(summary, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)
-        for key, field in options_of(kind).items():
-            has_default = field.default not in (dataclasses.MISSING, None, (), "")
-            lines.append(f"        {key}={field.default if has_default else '...'}")
-    return "\n".join(lines) + "\n"

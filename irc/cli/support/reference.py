@@ -9,12 +9,13 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from irc.cli.pass_flags import options_of
+from irc.cli.support.pass_flags import is_required, options_of
 from irc.dialects.elementwise import FunctionOp
 from irc.ir import Op, Pass, Pipeline
-from irc.ir.declaration import REQUIRED, Operand, Operands
+from irc.ir.declaration import REQUIRED, Attribute, Operand, Operands
 from irc.ir.pass_manager import flatten
 from irc.ir.printer import Printer, PrintOptions
+from irc.passes import all_passes
 
 _KINDS = {"f": "floats", "i": "signed", "u": "unsigned", "b": "i1"}
 _NOTICE = "`make docs` writes this page from the declarations. `irc help NAME` prints one entry."
@@ -60,24 +61,26 @@ def describe_op(kind: type[Op]) -> str:
         operands = [f"%{name}" for name in "xyzuvw"[: kind.function.arity]]
     regions = ", ".join(f"{{{each.name}}}" for each in kind.region_fields)
     form = [kind.short_name or kind.name, ", ".join(operands), "[indices]" * kind.is_indexed]
-    usage = kind.grammar or " ".join(filter(None, [*form, regions and f"({regions})"]))
-    printer = Printer(PrintOptions())
+    usage = " ".join(filter(None, [*form, regions and f"({regions})"]))
+    if kind.grammar and kind.grammar.startswith('"'):  # A whole dialect may share a pattern.
+        usage = kind.grammar
     rows = [
-        [
-            f"`{name}`",
-            field.kind.description,
-            "required" if field.default is REQUIRED
-            else "" if field.default is None
-            else f"`{printer.attribute(field.default)}`",
-        ]
-        for name, field in kind.attribute_fields.items()
-    ]  # fmt: skip
+        [f"`{name}`", x.kind.description, _attribute_default(x)]
+        for name, x in kind.attribute_fields.items()
+    ]
     table = _table(["Attribute", "Takes", "Default"], rows)
     return "\n\n".join([f"### {kind.name}", f"`{usage}`", *_prose(kind), *table])
 
 
+def _attribute_default(field: Attribute[Any]) -> str:
+    choices = ["the written type's"] if field.from_type else []
+    if field.default not in (None, REQUIRED):
+        choices.append(f"`{Printer(PrintOptions()).attribute(field.default)}`")
+    return ", or ".join(choices) or ("required" if field.default is REQUIRED else "")
+
+
 def describe_pass(kind: type[Pass]) -> str:
-    rows = [[f"`{key}`", _default(field)] for key, field in options_of(kind).items()]
+    rows = [[f"`{key}`", _option_default(field)] for key, field in options_of(kind).items()]
     parts = [f"### --{kind.name}", *_prose(kind), *_table(["Option", "Default"], rows)]
     if kind.requires:
         parts.append(f"It first runs {_flags(kind.requires)}.")
@@ -92,14 +95,25 @@ def _flags(passes: Iterable[Pass]) -> str:
     return ", ".join(f"`--{each.name}`" for each in passes)
 
 
-def _default(field: dataclasses.Field[Any]) -> str:
+def _option_default(field: dataclasses.Field[Any]) -> str:
     if field.name == "target":
-        return "this machine"
-    if field.default is field.default_factory is dataclasses.MISSING:
+        return "`host`"
+    if is_required(field):
         return "required"
     if field.default in (None, (), "", dataclasses.MISSING):
         return ""
     return f"`{str(field.default).lower() if type(field.default) is bool else field.default}`"
+
+
+def passes_help() -> str:
+    """The end of `irc opt --help`."""
+    lines = ['passes, which run in the order given (--name="option=value option=a,b"):']
+    for name, kind in sorted(all_passes().items()):
+        lines.append(f"  --{name}")
+        lines += textwrap.wrap(summary(kind), 80, initial_indent=" " * 6, subsequent_indent=" " * 6)
+        for key, field in options_of(kind).items():
+            lines.append(f"        {key}={_option_default(field).strip('`') or '...'}")
+    return "\n".join(lines) + "\n"
 
 
 def ops_page(ops: Iterable[type[Op]]) -> str:

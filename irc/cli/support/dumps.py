@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from irc.cli.terminal import coloured_ir
+from irc.cli.support.terminal import coloured_ir
 from irc.ir import Error, PassManager
 from irc.ir.printer import PrintOptions
 
@@ -89,7 +89,7 @@ def profile_report(arguments: argparse.Namespace) -> Iterator[None]:
 def _pass_names(lists: list[str]) -> list[str]:
     if not lists:
         return []
-    from irc.cli.pass_flags import pass_class
+    from irc.cli.support.pass_flags import pass_class
 
     return [pass_class(name).name for names in lists for name in names.split(",")]
 

@@ -1,0 +1,1 @@
+"""What the commands are made of. Every file in the folder above but `commands` is one."""
