@@ -91,3 +91,18 @@ def test_a_label_for_each_row_does_not_suit_scores_for_each_token(save):
     data = np.ones((6, 5, 4), np.float32), np.zeros(6, np.int64)
     with pytest.raises(irc.Error, match=r"needs labels of shape \[6, 5\]"):
         irc.train(irc.load(path, head=2), data, loss="cross-entropy", backend="interpreter")
+
+
+@pytest.mark.parametrize(
+    ("shape", "nodes"),
+    [
+        ("n, 2, 1, 1", "p = Softmax (z) y = Flatten (p)"),
+        ("n, 2", "s = Add (z, other) y = Softmax (s)"),  # It waits to see whether n is m.
+    ],
+)
+def test_a_softmax_is_never_taken_twice(save, cli, shape, nodes):
+    inputs = f"float[{shape}] x" + ", float[m, 2] other" * ("other" in nodes)
+    weights = np.ones([2, 1, 1] if "Flatten" in nodes else [2], np.float32)
+    path = save(f"g ({inputs}) => (float[n, 2] y) {{ z = Mul (x, w) {nodes} }}", 11, w=weights)
+    result = cli("opt", path, "--validation-step=loss=cross-entropy")
+    assert "graph.log " in result.stdout, result.stderr

@@ -115,3 +115,32 @@ def test_reductions_that_are_no_functions_in_older_opsets(save, reference, kind,
     x = np.float32([[1, -2, 3], [500, 400, 0.5]])
     y = irc.compile(irc.load(path), "interpreter").main(x)
     np.testing.assert_allclose(y, reference(path, x=x)[0], rtol=1e-6)
+
+
+def test_forms_before_opset_11(save):
+    x, ones = -np.ones((1, 2, 2), np.float32), np.ones(2, np.float32)
+    path = save("g (float[1, 2, 2] x) => (float[] y) { y = PRelu (x, s) }", 6, s=np.float32([2, 3]))
+    assert irc.compile(irc.load(path), "interpreter").main(x).tolist() == [[[-2, -2], [-3, -3]]]
+    node = "y = BatchNormalization <spatial = 1, epsilon = 0.0> (x, s, s, s, s)"
+    path = save(f"g (float[1, 2, 2] x) => (float[] y) {{ {node} }}", 7, s=ones)
+    assert irc.compile(irc.load(path), "interpreter").main(x).tolist() == x.tolist()
+
+
+def test_positions_in_a_sequence(save):
+    def run(nodes, position):
+        text = f"s = SplitToSequence (x) {nodes} y = ConcatFromSequence <axis = 0> (t)"
+        path = save(f"g (float[3] x) => (float[] y) {{ {text} }}", at=np.int64(position))
+        return irc.compile(irc.load(path), "interpreter").main([1, 2, 3]).tolist()
+
+    assert run("t = SequenceErase (s)", 0) == [1, 2]
+    assert run("t = SequenceErase (s, at)", -2) == [1, 3]
+    assert run("t = SequenceInsert (s, x, at)", -1) == [1, 2, 1, 2, 3, 3]
+    with pytest.raises(irc.Error, match="there is no position 4 in a sequence of 3"):
+        run("t = SequenceInsert (s, x, at)", 4)
+
+
+def test_a_recurrence_checks_its_lengths(save):
+    text = 'g (float[2, 1, 1] x, int32[1] n) => (float[] y) { y = RNN (x, w, w, "", n) }'
+    main = irc.compile(irc.load(save(text, w=floats(1, 1, 1))), "interpreter").main
+    with pytest.raises(irc.Error, match=r"length 3 is out of range \[0, 3\)"):
+        main(floats(2, 1, 1), [3])

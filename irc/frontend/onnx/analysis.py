@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from irc.frontend.onnx.converter import node_location, value_name
 from irc.frontend.onnx.functions import Functions, conversion_for
-from irc.frontend.onnx.messages import nested_nodes, proto, subgraphs
+from irc.frontend.onnx.messages import nested_nodes, node_name, proto, subgraphs, value_name
 from irc.ir import Error, Location
 from irc.ir.diagnostics import plural, suggestion
 
@@ -65,7 +64,7 @@ def check_supported(model: proto.ModelProto, file: str) -> None:
                 bodies += [] if (kind, node.overload) in seen else [local.node]
                 seen.add((kind, node.overload))
             elif not conversion_for(node) and not functions.schema(node):
-                unsupported[kind].append(node_location("", node).file[1:])
+                unsupported[kind].append(node_name(node))
     if unsupported:
         error = Error(f"{plural(len(unsupported), 'op')} cannot be imported", Location(file))
         for kind, names in unsupported.items():

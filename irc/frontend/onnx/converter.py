@@ -15,7 +15,7 @@ from irc.dialects.elementwise import OnTensors
 from irc.dialects.graph.matmul import Matmul
 from irc.frontend.onnx.folding import Folder, Learned, SizeList, Undetermined
 from irc.frontend.onnx.functions import Functions, conversion_for, domain_of, opsets_of
-from irc.frontend.onnx.messages import array_of, attribute_value, proto
+from irc.frontend.onnx.messages import array_of, attribute_value, node_name, proto, value_name
 from irc.frontend.onnx.table import Node
 from irc.ir import Error, Location, Op, Value, builder
 from irc.ir.expr import bounds
@@ -25,15 +25,6 @@ from irc.passes.graph.common.regions import recording
 _MOST_FOLDED = 256
 MISUSE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)
 """What a conversion may raise when a node breaks its op's specification."""
-
-
-def node_location(file: str, node: proto.NodeProto) -> Location:
-    return Location(f"{file}:{node.name or next(iter(node.output), node.op_type)}")
-
-
-def value_name(name: str) -> str:
-    """PyTorch's `/fc/Gemm_output_0` reads better as `fc.Gemm`."""
-    return name.removesuffix("_output_0").lstrip("/").replace("/", ".")
 
 
 @dataclass(frozen=True)
@@ -72,18 +63,15 @@ class Converter:
         scope = Scope(ChainMap(), self.functions.opsets, {})
         while True:
             self.folder.unrolled = 0
-            with recording() as built:
-                try:
+            try:
+                with recording() as built:
                     outputs = self._tensors(self.graph(scope, self.model.graph, *arguments))
-                    failure = None
-                except (Learned, Error) as error:
-                    failure = error
-            if failure is None:
                 return _with_sizes_spelled_out(built, outputs)
-            for op in reversed(built):
-                op.erase()
-            if isinstance(failure, Error):
-                raise failure
+            except (Learned, Error) as failure:
+                for op in reversed(built):
+                    op.erase()
+                if isinstance(failure, Error):
+                    raise
 
     def _tensors(self, outputs: list[Any]) -> list[Value]:
         for info, output in zip(self.model.graph.output, outputs, strict=True):
@@ -101,8 +89,9 @@ class Converter:
         self, nodes: Iterable[proto.NodeProto], scope: Scope, outputs: Iterable[str]
     ) -> list[Any]:
         for node in nodes:
-            # Inside a function, the place is that of the node that calls it.
-            place = builder.current().location if scope.depth else node_location(self.file, node)
+            place = Location(f"{self.file}:{node_name(node)}")
+            if scope.depth:  # Inside a function, it is that of the node that calls it.
+                place = builder.current().location
             try:
                 with builder.located(place):
                     self._node(node, scope)

@@ -12,7 +12,8 @@ from irc.frontend.onnx.messages import proto
 from irc.ir import Effect, Error, Value
 from irc.ir.conditions import is_collecting
 from irc.ir.declaration import COUNTS, STRING, Attribute, Operands
-from irc.ir.types import DYNAMIC, Array
+from irc.ir.types import Array
+from irc.passes.graph.common.matching import has_exact_shapes
 
 
 class Graph(Deferred, name="onnx.graph"):
@@ -31,11 +32,9 @@ class Graph(Deferred, name="onnx.graph"):
         return text_format.MessageToString(model, as_one_line=True)
 
     def resolved(self) -> list[Value] | None:
-        types = [each.shaped for each in self.operands]
-        is_static = all(each.is_static for each in types)
-        is_named = all(each.sizes is not None and DYNAMIC not in each.sizes for each in types)
+        is_static = all(each.shaped.is_static for each in self.operands)
         # Symbolic code has conditions that each call is checked against, so more can be assumed.
-        if not (is_static or (is_named and is_collecting())):
+        if not (is_static or (is_collecting() and has_exact_shapes(*self.operands))):
             return None
         converter = Converter(self._message(), self.location.file, Folder(may_assume=True))
         static = [each for at, each in enumerate(self.operands) if at in self.static]

@@ -17,6 +17,7 @@ from irc.dialects.graph import shape
 from irc.dialects.graph.control import Scan
 from irc.dialects.graph.indexing import Gather
 from irc.dialects.graph.reduction import Reduce
+from irc.dialects.graph.variables import Read
 from irc.interpreter import Interpreter
 from irc.ir import Error, Op, Value, expr
 from irc.ir.conditions import assume_equal
@@ -172,7 +173,7 @@ class Folder(Interpreter):
         operands = [self.values[each] for each in op.operands]
         if isinstance(op, SizeList):
             return None
-        if op.name == "graph.read":
+        if isinstance(op, Read):
             raise Undetermined.because("a variable")
         if not isinstance(op, shape.SizeValue) and all(x.dtype != object for x in operands):
             return super().execute(op)

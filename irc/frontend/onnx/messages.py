@@ -102,6 +102,15 @@ def attribute_value(attribute: proto.AttributeProto) -> Any:
     raise Error(f"the attribute '{attribute.name}' is of a kind that is not supported")
 
 
+def node_name(node: proto.NodeProto) -> str:
+    return node.name or next(iter(node.output), node.op_type)
+
+
+def value_name(name: str) -> str:
+    """PyTorch's `/fc/Gemm_output_0` reads better as `fc.Gemm`."""
+    return name.removesuffix("_output_0").lstrip("/").replace("/", ".")
+
+
 def subgraphs(node: proto.NodeProto) -> list[proto.GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 

@@ -6,10 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from irc.dialects.constant import constant
-from irc.dialects.graph.shape import Iota, Slice, reshape, transpose
+from irc.dialects.elementwise import astype
+from irc.dialects.graph.precision import widened
+from irc.dialects.graph.shape import Iota, Slice, reshape
 from irc.ir import OPS, Error, Value
 from irc.ir.expr import Size
-from irc.ir.types import ScalarType, i64
+from irc.ir.types import ScalarType, f64, i64
+from irc.passes.graph.common import axes
 
 
 def emit(name: str, *operands: Value | None, **attributes: Any) -> Value:
@@ -22,8 +25,8 @@ def axis_in(rank: int, axis: int) -> int:
     return axis % rank
 
 
-def axes_in(rank: int, axes: Iterable[int] | None) -> list[int]:
-    return [axis_in(rank, axis) for axis in (range(rank) if axes is None else axes)]
+def axes_in(rank: int, given: Iterable[int] | None) -> list[int]:
+    return [axis_in(rank, axis) for axis in (range(rank) if given is None else given)]
 
 
 def with_item(items: Sequence[Size], position: int, *new: Size) -> tuple[Size, ...]:
@@ -32,6 +35,10 @@ def with_item(items: Sequence[Size], position: int, *new: Size) -> tuple[Size, .
 
 def scalar(x: Value | float, element: ScalarType) -> Value:
     return reshape(x, ()) if isinstance(x, Value) else constant(x, element)
+
+
+def wide_float(x: Value) -> Value:
+    return widened(x) if x.element.is_float else astype(x, f64)
 
 
 def along(vector: Value, axis: int, rank: int) -> Value:
@@ -58,15 +65,16 @@ def item(x: Value, axis: int, index: Size) -> Value:
     return reshape(part(x, axis, index, index + 1), with_item(x.shape, axis))
 
 
+def concat(parts: Sequence[Value], axis: int) -> Value:
+    return parts[0] if len(parts) == 1 else emit("graph.concat", *parts, axis=axis)
+
+
 def stack(xs: Iterable[Value], axis: int) -> Value:
-    parts = [reshape(x, (*x.shape[:axis], 1, *x.shape[axis:])) for x in xs]
-    return emit("graph.concat", *parts, axis=axis) if parts[1:] else parts[0]
+    return concat([reshape(x, (*x.shape[:axis], 1, *x.shape[axis:])) for x in xs], axis)
 
 
 def move_axis(x: Value, source: int, destination: int) -> Value:
-    order = list(range(x.rank))
-    order.insert(axis_in(x.rank, destination), order.pop(axis_in(x.rank, source)))
-    return transpose(x, order)
+    return axes.move_axis(x, axis_in(x.rank, source), axis_in(x.rank, destination))
 
 
 def channels_last(x: Value) -> Value:

@@ -12,7 +12,7 @@ from irc.dialects.graph.control import Cond, Scan, While, Yield
 from irc.dialects.graph.shape import reshape, scalar_tensor
 from irc.frontend.onnx.folding import Undetermined, concrete
 from irc.frontend.onnx.messages import proto
-from irc.frontend.onnx.ops.building import axis_in, emit, item, move_axis, part, stack
+from irc.frontend.onnx.ops.building import axis_in, concat, emit, item, move_axis, part, stack
 from irc.frontend.onnx.ops.shapes import split
 from irc.frontend.onnx.table import Ints, Node, Sizes, converts
 from irc.ir import Error, Region, Value, builder
@@ -24,7 +24,7 @@ _MOST_UNROLLED = 2048
 Tensors = tuple[Value, ...]
 
 
-def region_of(types: Iterable[Type], body: Callable[..., Sequence[Value]]) -> Region:
+def _region(types: Iterable[Type], body: Callable[..., Sequence[Value]]) -> Region:
     region = Region(types)
     try:
         with builder.at_end(region):
@@ -65,14 +65,15 @@ def _if(
         return node.inline(then_branch if known else else_branch)
     regions: list[Region] = []
     try:
-        regions.append(region_of((), lambda: node.inline(then_branch)))
-        regions.append(region_of((), lambda: node.inline(else_branch)))
+        regions.append(_region((), lambda: node.inline(then_branch)))
+        regions.append(_region((), lambda: node.inline(else_branch)))
         if _types(regions[0].yielded) != _types(regions[1].yielded):
             raise Undetermined.because("the shape of its result")
-    except Error as error:
+    except Exception as error:
         _discard(*regions)
-        # A call may yet show that the branch at fault is not taken.
-        raise Undetermined(error.message) from None
+        if isinstance(error, Error):  # A call may yet show that the branch at fault is not taken.
+            raise Undetermined(error.message) from None
+        raise
     return Cond.create(reshape(flag, ()), regions=regions).results
 
 
@@ -103,7 +104,7 @@ def _rolled(
         return [index + 1, *step(index, *state)]
 
     types = [scalar_tensor(i64), scalar_tensor(i1), *_types(carries)]
-    body = region_of(types, counted)
+    body = _region(types, counted)
     length = _number(limit, node) if limit else None
     is_counted = length is not None and _number(flag, node) and _number(body.yielded[1], node)
     if _types(body.yielded[: len(types) if is_counted else None]) != types:
@@ -111,11 +112,11 @@ def _rolled(
         raise Undetermined.because("the shape of its result")
     first = [constant(0, i64), flag, *carries]
     if length is not None and is_counted:
-        length = maximum(length, 0)
-        return Scan.create(*first, regions=[body], carry_count=len(first), length=length).results[
-            2:
-        ]
-    test = region_of(types, lambda index, on, *_: [on & (index < limit) if limit else on])
+        loop = Scan.create(
+            *first, regions=[body], carry_count=len(first), length=maximum(length, 0)
+        )
+        return loop.results[2:]
+    test = _region(types, lambda index, on, *_: [on & (index < limit) if limit else on])
     return While.create(*first, regions=[test, body]).results[2:]
 
 
@@ -185,7 +186,7 @@ def scan(
     reverse: bool = False,
 ) -> list[Value]:
     slices = [each.shaped.with_shape(each.shape[1:]) for each in sequences]
-    body = region_of([*_types(carries), *slices], step)
+    body = _region([*_types(carries), *slices], step)
     operands = (*carries, *sequences)
     return Scan.create(*operands, regions=[body], carry_count=len(carries), reverse=reverse).results
 
@@ -200,14 +201,28 @@ def _sequence_construct(*items: Value) -> Tensors:
     return items
 
 
+def _place(items: Tensors, position: int, may_be_end: bool = False) -> int:
+    """Counted from the front. The end is the place after all the items."""
+    if not -len(items) <= position < len(items) + may_be_end:
+        raise Error(f"there is no position {position} in a sequence of {len(items)}")
+    return position + len(items) if position < 0 else position
+
+
 @converts("SequenceInsert")
 def _sequence_insert(items: Tensors, new: Value, position: int | None = None) -> Tensors:
-    return (*items, new) if position is None else (*items[:position], new, *items[position:])
+    at = len(items) if position is None else _place(items, position, may_be_end=True)
+    return (*items[:at], new, *items[at:])
+
+
+@converts("SequenceErase")
+def _sequence_erase(items: Tensors, position: int = -1) -> Tensors:
+    at = _place(items, position)
+    return items[:at] + items[at + 1 :]
 
 
 @converts("SequenceAt")
 def _sequence_at(items: Tensors, position: int) -> Value:
-    return items[position]
+    return items[_place(items, position)]
 
 
 @converts("SequenceLength")
@@ -219,7 +234,7 @@ def _sequence_length(items: Tensors) -> Value:
 def _concat_from_sequence(items: Tensors, *, axis: int, new_axis: int = 0) -> Value:
     if new_axis:
         return stack(items, axis_in(items[0].rank + 1, axis))
-    return emit("graph.concat", *items, axis=axis)
+    return concat(items, axis)
 
 
 @converts("SplitToSequence")

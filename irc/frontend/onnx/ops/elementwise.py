@@ -11,7 +11,7 @@ from irc.dialects.functions import where
 from irc.dialects.graph.precision import widened
 from irc.dialects.graph.shape import full
 from irc.frontend.onnx.messages import element_type
-from irc.frontend.onnx.ops.building import emit, scalar
+from irc.frontend.onnx.ops.building import along, emit, scalar
 from irc.frontend.onnx.table import Node, choice, converts
 from irc.ir import Error, Value
 from irc.ir.types import f64, i1
@@ -41,6 +41,7 @@ _SAME_MEANING = {name: f"graph.{name.lower()}" for name in _SAME_NAME.split()} |
 
 
 def _same(name: str, *inputs: Value) -> Value:
+    """Unlike `emit`, it takes no attributes."""
     return emit(name, *inputs)
 
 
@@ -90,11 +91,8 @@ def power(x: Value, exponent: float) -> Value:
 
 @converts("BitShift")
 def _bit_shift(x: Value, y: Value, *, direction: str) -> Value:
-    return emit(
-        f"graph.bitwise_{choice({'LEFT': 'left', 'RIGHT': 'right'}, direction, 'direction')}_shift",
-        x,
-        y,
-    )
+    names = {"LEFT": "graph.bitwise_left_shift", "RIGHT": "graph.bitwise_right_shift"}
+    return emit(choice(names, direction, "direction"), x, y)
 
 
 @converts("IsInf")
@@ -107,7 +105,7 @@ def _is_inf(x: Value, *, detect_negative: int = 1, detect_positive: int = 1) -> 
 
 
 @converts("Clip")
-def _clip(x: Value, min: Value | float | None = None, max: Value | float | None = None) -> Value:
+def clipped(x: Value, min: Value | float | None = None, max: Value | float | None = None) -> Value:
     x = x if min is None else functions.maximum(x, scalar(min, x.element))
     return x if max is None else functions.minimum(x, scalar(max, x.element))
 
@@ -118,7 +116,9 @@ def _leaky_relu(x: Value, *, alpha: float = 0.01) -> Value:
 
 
 @converts("PRelu")
-def _prelu(x: Value, slope: Value) -> Value:
+def _prelu(x: Value, slope: Value, *, node: Node) -> Value:
+    if node.opset < 7 and slope.rank == 1 and x.rank > 1:  # It had one for each channel.
+        slope = along(slope, 1, x.rank)
     return where(x < 0, x * slope, x)
 
 
@@ -129,7 +129,7 @@ def _elu(x: Value, *, alpha: float = 1.0) -> Value:
 
 @converts("HardSigmoid")
 def _hard_sigmoid(x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
-    return _clip(x * alpha + beta, 0.0, 1.0)
+    return clipped(x * alpha + beta, 0.0, 1.0)
 
 
 @converts("Gelu")

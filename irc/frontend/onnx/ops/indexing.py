@@ -122,7 +122,9 @@ def _one_hot(indices: Value, depth: Size, values: Value, *, axis: int = -1) -> V
 
 
 @converts("ReverseSequence")
-def reverse_sequence(x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0) -> Value:
+def _reverse_sequence(
+    x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0
+) -> Value:
     CheckRange.create(lengths, high=x.shape[time_axis] + 1, what="length")
     time, end = positions(x.shape[time_axis], time_axis, 2), along(lengths, batch_axis, 2)
     end = astype(end, i64)

@@ -24,9 +24,11 @@ def _batch_normalization(
     *,
     epsilon: float = 1e-5,
     momentum: float = 0.9,
+    spatial: int = 1,
     training_mode: int = 0,
 ) -> list[Value]:
-    """The statistics stay as the model has them, even in a training step."""
+    """The statistics stay as the model has them, even in a training step. Whether they are
+    `spatial` shows in their shape."""
     last = channels_last(x) if x.rank > 1 else reshape(x, (*x.shape, 1))
     statistics, running = [mean, variance], []
     if training_mode:

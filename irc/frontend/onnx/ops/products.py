@@ -85,6 +85,8 @@ def _spelled_out(equation: str, inputs: tuple[Value, ...]) -> tuple[list[Term], 
             raise Error(f"'{equation}' does not fit {x.type}")
     if not arrow:
         output = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
+    if unknown := set(output) - set(left) - {"."}:
+        raise Error(f"no input of '{equation}' has the axis {min(unknown)}")
     return terms, output.replace("...", spare)
 
 

@@ -10,10 +10,12 @@ from irc.dialects import functions
 from irc.dialects.elementwise import astype
 from irc.dialects.functions import where
 from irc.dialects.graph.contraction import contract
+from irc.dialects.graph.indexing import CheckRange
 from irc.dialects.graph.precision import widened
 from irc.dialects.graph.shape import full
 from irc.frontend.onnx.ops.building import along, emit, item, move_axis, part, positions, stack
 from irc.frontend.onnx.ops.control import scan
+from irc.frontend.onnx.ops.elementwise import clipped
 from irc.frontend.onnx.table import Floats, choice, converts
 from irc.ir import Value
 
@@ -25,17 +27,13 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Value], Floats]] = {
     "softplus": (partial(emit, "nn.softplus"), ()),
     "affine": (lambda alpha, beta, x: x * alpha + beta, (1, 0)),
     "scaledtanh": (lambda alpha, beta, x: functions.tanh(x * beta) * alpha, (1, 1)),
-    "hardsigmoid": (lambda alpha, beta, x: _clipped(x * alpha + beta, 0, 1), (0.2, 0.5)),
+    "hardsigmoid": (lambda alpha, beta, x: clipped(x * alpha + beta, 0, 1), (0.2, 0.5)),
     "leakyrelu": (lambda alpha, x: emit("nn.leaky_relu", x, slope=alpha), (0.01,)),
     "thresholdedrelu": (lambda alpha, x: where(x > alpha, x, 0), (1,)),
     "elu": (lambda alpha, x: emit("nn.elu", x, alpha=alpha), (1,)),
 }
 """Each function, and the defaults of its alpha and beta."""
 _DIRECTIONS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-
-
-def _clipped(x: Value, low: float, high: float) -> Value:
-    return functions.minimum(functions.maximum(x, low), high)
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class _Cell:
         return y + self._gate(self.bias, first, count, axis=0) if self.bias else y
 
     def _activated(self, which: int, x: Value) -> Value:
-        return self.activations[which](_clipped(x, -self.clip, self.clip) if self.clip else x)
+        return self.activations[which](clipped(x, -self.clip, self.clip) if self.clip else x)
 
     def rnn(self, x: Value, h: Value) -> list[Value]:
         return [self._activated(0, x + self._product(h, 0, 1))]
@@ -113,6 +111,8 @@ def _recurrent(
         function, defaults = choice(_ACTIVATIONS, name.lower(), "activations")
         chosen.append(partial(function, *map(next, numbers, defaults)))
     element, x = x.element, widened(move_axis(x, layout, 0))
+    if lengths:
+        CheckRange.create(lengths, high=x.shape[0] + 1, what="length")
     zeros = full(x.shaped.with_shape((x.shape[1], r.shape[2])), 0)
     columns = []
     for at, reverse in enumerate(directions):

@@ -12,12 +12,12 @@ from irc.dialects.graph.precision import widened
 from irc.dialects.graph.reduction import reduce
 from irc.dialects.graph.shape import reshape, size_value
 from irc.dialects.graph.statistics import count_along
-from irc.frontend.onnx.ops.building import axes_in, axis_in, emit, part
+from irc.frontend.onnx.ops.building import axes_in, axis_in, emit, part, wide_float
 from irc.frontend.onnx.ops.elementwise import divide, power
 from irc.frontend.onnx.table import Ints, converts
 from irc.ir import Value
 from irc.ir.expr import Size
-from irc.ir.types import f64, i64
+from irc.ir.types import i64
 
 Reducer = Callable[[Value, Sequence[int], bool], Value]
 Unary = Callable[[Value], Value]
@@ -30,7 +30,7 @@ def _mean(x: Value, axes: Sequence[int], keepdims: bool) -> Value:
 
 
 def norm(p: float, x: Value, axes: Sequence[int], keepdims: bool) -> Value:
-    wide = widened(x) if x.element.is_float else astype(x, f64)
+    wide = wide_float(x)
     total = reduce(power(wide if p == 2 else abs(wide), p), "add", axes, keepdims)
     return astype(power(total, 1 / p), x.element)
 
@@ -38,7 +38,7 @@ def norm(p: float, x: Value, axes: Sequence[int], keepdims: bool) -> Value:
 def _sum_between(
     before: Unary, after: Unary, x: Value, axes: Sequence[int], keepdims: bool
 ) -> Value:
-    wide = widened(x) if x.element.is_float or after is _same else astype(x, f64)
+    wide = widened(x) if after is _same else wide_float(x)
     return astype(after(reduce(before(wide), "add", axes, keepdims)), x.element)
 
 
@@ -47,7 +47,7 @@ def _same(x: Value) -> Value:
 
 
 def _log_sum_exp(x: Value, axes: Sequence[int], keepdims: bool) -> Value:
-    wide = widened(x) if x.element.is_float else astype(x, f64)
+    wide = wide_float(x)
     largest = emit("graph.stop_gradient", reduce(wide, "maximum", axes, True))
     shift = functions.where(functions.isfinite(largest), largest, 0)
     total = _sum_between(functions.exp, functions.log, wide - shift, axes, keepdims)

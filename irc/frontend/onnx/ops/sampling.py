@@ -77,22 +77,16 @@ class _Resampling:
     @property
     def is_periodic(self) -> bool:
         """Whether, for a whole scale, every old element is spread out as the first one is."""
-        is_stretched = self.coordinate_transformation_mode in (
-            "align_corners",
-            "tf_crop_and_resize",
-        )
-        return not (is_stretched or self.exclude_outside)
+        stretching = ("align_corners", "tf_crop_and_resize")
+        return self.coordinate_transformation_mode not in stretching and not self.exclude_outside
 
     def along(self, x: Value, axis: int, sources: Array, scale: float, periods: Size) -> Value:
         """The `sources` are repeated `periods` times, one element further on each time."""
 
         def repeated(row: Value) -> Value:
-            count = periods * len(sources)
-            return (
-                row
-                if periods == 1
-                else reshape(broadcast_to(row, (periods, len(sources))), [count])
-            )
+            if periods == 1:
+                return row
+            return reshape(broadcast_to(row, (periods, len(sources))), [periods * len(sources)])
 
         def taken(at: Array) -> Value:
             picks = constant(at.astype(np.int32))
@@ -148,11 +142,10 @@ def _resize(
         if isinstance(whole, Expr) and how.is_periodic:
             periods = whole if (scales[at] % 1 if scales else sizes[at] % whole) == 0 else 1
         old = concrete(whole // periods)
-        new = (
-            concrete(sizes[at] // periods)
-            if sizes
-            else int(np.float32(scales[at]) * np.float32(old))
-        )
+        if sizes:
+            new = concrete(sizes[at] // periods)
+        else:
+            new = int(np.float32(scales[at]) * np.float32(old))
         scale = scales[at] if scales else new / old
         sources = how.sources(old, new, scale, start, end)
         y = how.along(y, axis, sources, scale, periods)
@@ -160,9 +153,8 @@ def _resize(
             outside.append(along(constant((sources < 0) | (sources > old - 1)), axis, x.rank))
     for is_outside in outside:
         y = where(is_outside, astype(constant(how.extrapolation_value), y.element), y)
-    return astype(
-        y if y.element is x.element or x.element.is_float else functions.round_(y), x.element
-    )
+    is_rounded = y.element.is_float and not x.element.is_float
+    return astype(functions.round_(y) if is_rounded else y, x.element)
 
 
 @converts("Upsample")
@@ -180,7 +172,8 @@ def _grid_sample(
     padding_mode: str = "zeros",
 ) -> Value:
     radius, grid = choice(_RADII, mode, "mode"), widened(grid)
-    edge = choice({"zeros": "skip", "border": "clamp", "reflection": "clamp"}, padding_mode, "mode")
+    edges = {"zeros": "skip", "border": "clamp", "reflection": "clamp"}
+    edge = choice(edges, padding_mode, "padding_mode")
     image = astype(channels_last(x), grid.element) if radius else channels_last(x)
 
     def taps(axis: int) -> list[tuple[Value, Value]]:

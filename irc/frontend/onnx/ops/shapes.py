@@ -17,6 +17,7 @@ from irc.frontend.onnx.messages import element_type
 from irc.frontend.onnx.ops.building import (
     axes_in,
     axis_in,
+    concat,
     emit,
     part,
     positions,
@@ -145,7 +146,7 @@ def _tile(x: Value, repeats: Sizes) -> Value:
 
 @converts("Concat")
 def _concat(*parts: Value, axis: int) -> Value:
-    return emit("graph.concat", *parts, axis=axis) if parts[1:] else parts[0]
+    return concat(parts, axis)
 
 
 @converts("Split")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from irc.dialects import functions
-from irc.dialects.elementwise import astype, function_of_result
+from irc.dialects.elementwise import astype, operands_of
 from irc.dialects.graph.precision import widened
 from irc.dialects.graph.reduction import Reduce, reduce
 from irc.dialects.graph.shape import reshape
@@ -46,16 +46,12 @@ def _reduced(value: Value, combine: str) -> tuple[Value, tuple[int, ...]] | None
     return None
 
 
-def _operands(value: Value, function: object) -> tuple[Value, ...]:
-    return value.op.operands if value.op and function_of_result(value) is function else ()
-
-
 @converts("Log")
 def _log(x: Value) -> Value:
     """A log-softmax that is spelled out in primitives is as exact as the op."""
     if total := _reduced(x, "add"):
-        for shifted in _operands(total[0], functions.exp):
-            pair = _operands(shifted, functions.subtract)
+        for shifted in operands_of(total[0], functions.exp):
+            pair = operands_of(shifted, functions.subtract)
             if pair and _reduced(pair[1], "maximum") == (pair[0], total[1]):
                 return astype(_log_of_total(widened(shifted), total[1]), x.element)
     return functions.log(x)

@@ -175,9 +175,9 @@ def recording() -> Iterator[list[Op]]:
     marker = builder.insert(_Marker())
     try:
         yield built
+    finally:
         op = marker.next
         while op is not None and op is not point.before:
             built.append(op)
             op = op.next
-    finally:
         marker.erase()

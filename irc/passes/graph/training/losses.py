@@ -6,12 +6,16 @@ from irc.dialects import functions
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Call, Scan, Yield
 from irc.dialects.graph.precision import widened
-from irc.dialects.graph.shape import reshape
+from irc.dialects.graph.shape import Cast, Reshape, reshape
 from irc.dialects.nn.activations import Softmax
 from irc.dialects.nn.losses import Mean, SoftmaxCrossEntropy, SquaredError
 from irc.ir import Error, Module, Region, Value, builder
 from irc.ir.attributes import SymbolRef
+from irc.ir.conditions import collecting
 from irc.ir.types import DYNAMIC, TensorType, i64
+from irc.passes.graph.autodiff.functions import flat_copy
+from irc.passes.graph.common.call_graph import check_expansion
+from irc.passes.graph.inline import works_on_tensors
 
 LOSSES = ("cross-entropy", "squared-error")
 
@@ -34,8 +38,9 @@ def add_loss(module: Module, name: str, model: Function) -> Function:
         if name == "squared-error":
             each = SquaredError.emit(output, loss.add_parameter(rows, "target"))
         else:
+            logits = _logarithm(output) if _gives_probabilities(model) else output
             labels = loss.add_parameter(TensorType(rows.shape[:-1], i64), "labels")
-            each = SoftmaxCrossEntropy.emit(_logits(output, model), labels)
+            each = SoftmaxCrossEntropy.emit(logits, labels)
         loss.set_returns([Mean.emit(each)])
     return loss
 
@@ -60,10 +65,22 @@ def _predicted(loss: Function, model: Function) -> Value:
     return scan.add_result(scan.checked_types()[0])
 
 
-def _logits(output: Value, model: Function) -> Value:
-    """A model that ends in a softmax must not get a second one."""
-    last = model.returned[0].op if model.returned else None
-    if not isinstance(last, Softmax) or last.along != output.rank - 1:
-        return output
-    wide = widened(output)
+def _gives_probabilities(model: Function) -> bool:
+    """Whether each row of its first result comes from a softmax, so must not get a second one."""
+    if not works_on_tensors(model):
+        return False
+    check_expansion([model])
+    with collecting():  # An ONNX graph that waits for a call may then take its sizes to agree.
+        flat = flat_copy(model)
+    output = source = flat.returned[0]
+    while isinstance(source.op, Cast | Reshape):
+        source = source.op.operands[0]
+    flat.erase()
+    if not isinstance(source.op, Softmax) or not source.shaped.sizes:
+        return False
+    return source.op.axis in (-1, source.rank - 1) and source.shape[-1] == output.shape[-1]
+
+
+def _logarithm(probabilities: Value) -> Value:
+    wide = widened(probabilities)
     return functions.log(functions.maximum(wide, float(np.finfo(wide.element.dtype).tiny)))

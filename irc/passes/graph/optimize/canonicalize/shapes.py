@@ -136,7 +136,7 @@ def _slices(op: Slice) -> Value | None:
 @simplifies(Slice)
 def _slice_of_one_part(op: Slice) -> Value | None:
     joined = op.x.op
-    if not isinstance(joined, Concat) or not has_exact_shapes(*joined.parts):
+    if not isinstance(joined, Concat) or not has_exact_shapes(op.x):
         return None
     axis, start, stop = joined.joined_axis, list(op.start), list(op.stop)
     for part in joined.parts:
