@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from sys import getrefcount
 from typing import Any
 from weakref import WeakValueDictionary
 
+import _cffi_backend
 import cffi
 import numpy as np
 
 from irc.ir.diagnostics import OutOfMemoryError
-from irc.ir.expr import bounds
 from irc.ir.types import Array, ShapedType
 
 ALIGNMENT = 128  # Cache lines are fetched in pairs.
 _SMALLEST_ALIGNED_BYTES = 4096
 
-_LARGEST_KEPT_BYTES = 8 << 20
-
 ffi: Any = cffi.FFI()
+pointer_to = partial(_cffi_backend.from_buffer, ffi.typeof("char[]"))
+"""`ffi.from_buffer`, in half the time. The pointer keeps its array alive."""
 
 
 class Buffer:
@@ -31,7 +32,7 @@ class Buffer:
     def __init__(self, array: Array) -> None:
         self.array = array
         # bf16 is no part of the buffer protocol.
-        self.pointer: Any = ffi.from_buffer(array.view("u2") if array.itemsize == 2 else array)
+        self.pointer: Any = pointer_to(array.view("u2") if array.itemsize == 2 else array)
 
     @staticmethod
     def of(array: Array) -> Buffer:
@@ -80,19 +81,15 @@ class Buffer:
 _SHARED: WeakValueDictionary[tuple[int, bytes], Buffer] = WeakValueDictionary()
 
 
-def is_worth_keeping(type_: ShapedType) -> bool:
-    """Whether a function should hold on to old results of this type, to use them again."""
-    return bounds(type_.count)[1] * type_.element.bytes <= _LARGEST_KEPT_BYTES
-
-
-def result_buffers(type_: ShapedType) -> Callable[[], Buffer]:
+def result_buffers(type_: ShapedType, most_bytes: int = 8 << 20) -> Callable[[], Buffer]:
     """A source of buffers for one result of a function.
 
     A new buffer takes longer than a small function does, so it hands out one of the last two again
-    once nothing else refers to that. A view refers to the array or to the array's base.
+    once nothing else refers to that, unless they have more than `most_bytes`. A view refers to the
+    array or to the array's base.
     """
     shape, dtype = type_.static_shape, type_.element.dtype
-    if not is_worth_keeping(type_):
+    if math.prod(shape) * dtype.itemsize > most_bytes:
         return lambda: Buffer.empty(shape, dtype)
     kept: list[tuple[Buffer, Any, int]] = []
 

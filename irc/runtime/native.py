@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +20,9 @@ from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.executable import Executable, StepError
 from irc.runtime.machine_code import MachineCode
 from irc.runtime.threads import CALL, FUNCTION, POINTERS, SIZES, pool, thread_count
+
+_MOST_OWN_BYTES, _MOST_SHARED_BYTES = 1 << 20, 64 << 20
+_SHARED_MEMORY: deque[Buffer] = deque(maxlen=1)
 
 
 def _memory(size: int) -> Buffer:
@@ -107,6 +112,20 @@ class NativeExecutable(Executable):
 
     def run(self, buffers: Sequence[Buffer], sizes: Sequence[int] = ()) -> None:
         self._with_call(self.entry, buffers, sizes)
+
+    def run_frugally(self, buffers: Sequence[Buffer]) -> None:
+        """`run`, for one of many functions without named sizes. Those that need much working
+        memory keep one block of it between them, since new pages take longer than most ops."""
+        if sum(self._needs()) <= _MOST_OWN_BYTES:
+            return self._with_call(self.entry, buffers, ())
+        call = _Call(self._constants, 0, self._code.timers)
+        with suppress(IndexError):
+            call.memory = _SHARED_MEMORY.pop()
+        self.resize(call, ())
+        if self.entry(call.record, [buffer.pointer for buffer in buffers]):
+            raise self.failure(call.record)
+        if call.memory.array.size <= _MOST_SHARED_BYTES:
+            _SHARED_MEMORY.append(call.memory)
 
     def _with_call(self, function: Any, buffers: Sequence[Buffer], sizes: Sequence[int]) -> None:
         idle = self.idle

@@ -11,6 +11,7 @@ import pytest
 import irc
 from irc.frontend.arrays import eager_choice, program
 from irc.interpreter.prepared import prepared, quietly
+from irc.runtime import native
 from tests.ops.cases import FAMILIES, Draw, assert_close, module_of
 
 RNG = np.random.default_rng(0)
@@ -158,3 +159,23 @@ def test_every_op_gives_what_numpy_does_once_prepared(name):
         expected = [(value, each) for each in cases for value in each.expected()]
         for result, (value, each) in zip(found, expected, strict=True):
             assert_close(result, value, each)
+
+
+def test_plain_slices_are_views_that_need_no_op(builds):
+    x = normal(40, 3)
+    for key in (3, np.int64(-1), slice(5, 9), (..., None, 1), (2, 1), (slice(-99, 99), None), ()):
+        expected = np.asarray(x)[key]
+        assert x[key].shape == expected.shape
+        np.testing.assert_array_equal(x[key], expected)
+    assert not program._OPS
+    assert irc.sum(irc.grad(lambda x: irc.sum(x[5:9]))(x)) == 12
+
+
+def test_ops_that_share_their_working_memory_stay_right(builds):
+    images, filters = normal(1, 160, 160, 16), [normal(3, 3, 16, 16), normal(5, 5, 16, 8)]
+    first = [irc.nn.conv2d(images, w, padding="same") for w in filters]
+    assert native._SHARED_MEMORY
+    for w, earlier in zip(filters, first, strict=True):
+        np.testing.assert_array_equal(irc.nn.conv2d(images, w, padding="same"), earlier)
+        corner = irc.nn.conv2d(images[:, :9, :9], w, padding="same")
+        np.testing.assert_allclose(earlier[:, :6, :6], corner[:, :6, :6], atol=1e-3)

@@ -26,7 +26,7 @@ from irc.ir.expr import product
 from irc.ir.printer import PrintOptions, print_ir
 from irc.ir.types import TensorType
 
-SMALL = 8192
+_SMALL = 8192
 """An op on tensors of fewer elements never waits for the C compiler."""
 _LEAST_NANOSECONDS = 10_000
 _LEAST_NANOSECONDS_ONCE = 5_000_000
@@ -34,10 +34,15 @@ _LEAST_NANOSECONDS_ONCE = 5_000_000
 _SHAPES_TO_DOUBLE_THE_BAR = 6
 _NANOSECONDS_AN_OP = 3000
 
-VIEWS = (ConstantOp, StopGradient, shape.Broadcast, shape.Cast, shape.Reshape, shape.Slice)
-"""NumPy does these without touching the elements."""
-
 _CHOSEN: dict[frozenset[str], set[bytes]] = defaultdict(set)
+
+
+def is_view(op: Op) -> bool:
+    """Whether NumPy is done without touching the elements. With gaps in its rows, a slice only
+    puts off a slow copy."""
+    if isinstance(op, shape.Slice):
+        return not op.step or op.step[-1] == 1
+    return isinstance(op, ConstantOp | StopGradient | shape.Broadcast | shape.Cast | shape.Reshape)
 
 
 def is_compiled(function: Function, is_reused: bool) -> bool:
@@ -47,10 +52,10 @@ def is_compiled(function: Function, is_reused: bool) -> bool:
     if not all(isinstance(x.type, TensorType) and x.type.is_static for x in values):
         return False
     # A convolution's windows are only a view, and make no small image large.
-    is_large = any(_count(x) >= SMALL for x in (*function.parameters, *function.returned))
+    is_large = any(_count(x) >= _SMALL for x in (*function.parameters, *function.returned))
     time = sum(_nanoseconds(op) * runs for op, runs in ops) if is_large or not is_reused else 0
     time += sum(_NANOSECONDS_AN_OP * (runs - 1) for _, runs in ops)
-    holds_data = any(isinstance(op, ConstantOp) and _count(op.result) >= SMALL for op, _ in ops)
+    holds_data = any(isinstance(op, ConstantOp) and _count(op.result) >= _SMALL for op, _ in ops)
     if time < least or holds_data:
         return False
     chosen = _CHOSEN[frozenset(op.name for op in function.body)]
@@ -79,7 +84,7 @@ def _count(value: Value) -> int:
 
 def _nanoseconds(op: Op) -> float:
     """Roughly what NumPy takes over the elements."""
-    if isinstance(op, (*VIEWS, Windows)) or not op.results:
+    if is_view(op) or isinstance(op, Windows) or not op.results:
         return 0
     count = _count(op.operands[0] if isinstance(op, Reduce | OverlapAdd) else op.results[0])
     if isinstance(op, Contract):

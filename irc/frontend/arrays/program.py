@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -13,7 +12,7 @@ import numpy as np
 from irc.dialects.func import Function
 from irc.dialects.graph.custom_gradient import inherit_lost_gradient
 from irc.frontend.arrays.array import Array, array_type
-from irc.frontend.arrays.eager_choice import VIEWS, is_compiled
+from irc.frontend.arrays.eager_choice import is_compiled, is_view
 from irc.frontend.arrays.locations import located
 from irc.frontend.arrays.scope import IDLE, SCOPE, within
 from irc.frontend.tracing.trace import Build, Trace, active_trace, built
@@ -34,7 +33,7 @@ Run = Callable[[Sequence[Array]], list[Array]]
 
 _MOST_CACHED_OPS = 1024
 _MOST_KEPT_BYTES = 1 << 20
-"""The largest result or workspace that is kept for the next call."""
+"""The largest result that is kept for the next call."""
 
 
 class Program:
@@ -131,7 +130,7 @@ class Program:
 def _on_numpy(function: Function) -> Run:
     evaluate, of_data = prepared(function.body), Array.of_data
     # The order of a sum follows the layout, which an array may change unseen.
-    order: Any = "K" if all(isinstance(x, VIEWS) or x.is_terminator for x in function.body) else "C"
+    order: Any = "K" if all(is_view(x) or x.is_terminator for x in function.body) else "C"
 
     def run(arrays: Sequence[Array]) -> list[Array]:
         contents = []
@@ -145,14 +144,13 @@ def _on_numpy(function: Function) -> Run:
 def _on_buffers(executable: Executable, is_eager: bool = False) -> Run:
     types = [array_type(x.type.static_shape, x.type.element.dtype) for x in executable.outputs]
     memories = [(x.static_shape, x.element.dtype) for x in types]
-    idle = executable.idle if is_eager and isinstance(executable, NativeExecutable) else []
+    call: Callable[[Sequence[Buffer]], None] = executable.run
+    if is_eager and isinstance(executable, NativeExecutable):
+        call = executable.run_frugally
 
     def run(arrays: Sequence[Array]) -> list[Array]:
         outputs = [_buffers(*memory)() for memory in memories]
-        executable.run([x._buffer or x._readable_buffer() for x in arrays] + outputs)
-        for call in idle:
-            if call.memory.array.size > _MOST_KEPT_BYTES:
-                idle.clear()
+        call([x._buffer or x._readable_buffer() for x in arrays] + outputs)
         return [*map(Array, types, outputs)]
 
     return run
@@ -161,9 +159,7 @@ def _on_buffers(executable: Executable, is_eager: bool = False) -> Run:
 @lru_cache(maxsize=16)
 def _buffers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Buffer]:
     """All programs share these, so that few buffers are kept for reuse."""
-    if math.prod(shape) * dtype.itemsize > _MOST_KEPT_BYTES:
-        return partial(Buffer.empty, shape, dtype)
-    return result_buffers(array_type(shape, dtype))
+    return result_buffers(array_type(shape, dtype), _MOST_KEPT_BYTES)
 
 
 def cached(cache: dict[Any, T], key: object, make: Callable[[], T], limit: int) -> T:

@@ -27,6 +27,11 @@ def is_recording() -> bool:
     return SCOPE.get() is not IDLE
 
 
+def is_tracked(array: object) -> bool:
+    """Whether an eager tape follows this array's gradient."""
+    return any(id(array) in tape.tracked for tape in SCOPE.get().tapes)
+
+
 def set_tapes(tapes: tuple[EagerRecording, ...]) -> None:
     SCOPE.set(Scope(None, tapes) if tapes else IDLE)
 

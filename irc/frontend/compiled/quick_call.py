@@ -2,11 +2,10 @@
 
 def call(arguments):
     try:
-        x0, = arguments
-        if type(x0) is not c0 or x0.shape != c1 or x0.dtype is not c2: return MISS
-        ...
-        p0 = from_buffer(x0)
+        [x0] = arguments
+        if type(x0) is not c0 or x0.dtype is not c1 or x0.shape != c2: return MISS
     except (AttributeError, ValueError): return MISS
+    p0 = pointer_to(x0) if x0.flags.carray else Buffer.of(x0).pointer
     b0 = c3()
     ...  # Run on (p0, b0.pointer).
     return b0.array.view()
@@ -21,15 +20,10 @@ import numpy as np
 
 from irc.frontend.arrays.array import Array
 from irc.frontend.compiled.code import Specialization
-from irc.frontend.dispatch.call_writer import CallWriter, Find
-from irc.runtime.buffers import ffi
+from irc.frontend.dispatch.call_writer import CallWriter, Find, numpy_pointer
 from irc.runtime.native import NativeExecutable
 
 Repeat = Callable[[Sequence[Any]], Any]
-
-
-def _is_readable(x: Any) -> bool:
-    return type(x) is Array or (type(x) is np.ndarray and x.dtype.kind in "fiub")
 
 
 def generate_repeat(code: Specialization, arguments: Sequence[Any], find: Find) -> Repeat | None:
@@ -38,17 +32,18 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any], find: Find) 
     overwrites = any(port.tied is not None for port in executable.outputs)
     if not isinstance(executable, NativeExecutable):
         return None
-    if overwrites or code.needs_lock or code.needs or not all(map(_is_readable, arguments)):
+    if overwrites or code.needs_lock or code.needs or {*map(type, arguments)} - {Array, np.ndarray}:
         return None
-    writer = CallWriter("arguments", from_buffer=ffi.from_buffer, variables=variables)
+    writer = CallWriter("arguments", variables=variables)
     if has_variables := any(port.variable for port in executable.inputs):
         writer.add(f"version = {writer.constant(code.prepared)}[0]")
         writer.miss_if("version != variables.version")
         writer.add("stored = variables.buffers")
-    writer.add("try:")
-    writer.indent += 1
-    writer.add(f"[{', '.join(f'x{k}' for k in range(len(arguments)))}] = arguments")
-    writer.check_leaves(arguments, [port.type for port in executable.inputs if not port.variable])
+    with writer.block("try:"):
+        writer.add(f"[{', '.join(f'x{k}' for k in range(len(arguments)))}] = arguments")
+        writer.check_leaves(arguments, [x.type for x in executable.inputs if not x.variable])
+    writer.add("except (AttributeError, ValueError): return MISS")
+    writer.find_sizes(executable, find)
     pointers, given = [], enumerate(arguments)
     for port in executable.inputs:
         if port.variable:
@@ -56,14 +51,8 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any], find: Find) 
             continue
         k, x = next(given)
         pointers.append(f"p{k}")
-        if type(x) is Array:
-            writer.add(f"p{k} = (x{k}._buffer or x{k}._readable_buffer()).pointer")
-        else:
-            writer.miss_if(f"not x{k}.flags.aligned")
-            writer.add(f"p{k} = from_buffer(x{k})")  # It refuses any layout but row-major.
-    writer.indent -= 1
-    writer.add("except (AttributeError, ValueError): return MISS")
-    writer.find_sizes(executable, find)
+        own = f"(x{k}._buffer or x{k}._readable_buffer()).pointer"
+        writer.add(f"p{k} = {own if type(x) is Array else numpy_pointer(f'x{k}', x)}")
     results = []
     for k, port in enumerate(executable.outputs):
         pointers.append(f"b{k}.pointer")

@@ -1,6 +1,7 @@
 """Straight-line Python for one signature, which is most of the time of a repeat call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from sys import getrefcount
 from typing import Any
@@ -10,9 +11,9 @@ import numpy as np
 from irc.dialects.func import Port
 from irc.frontend.arrays.array import Array, array_type
 from irc.frontend.arrays.locations import GENERATED_FILE
-from irc.ir.expr import as_function
+from irc.ir.expr import as_function, bounds
 from irc.ir.types import TensorType
-from irc.runtime.buffers import Buffer, is_worth_keeping, result_buffers
+from irc.runtime.buffers import Buffer, pointer_to, result_buffers
 from irc.runtime.executable import Executable
 from irc.runtime.native import NativeExecutable
 
@@ -22,6 +23,8 @@ MISS = object()
 Find = Callable[[tuple[int, ...]], Any]
 
 _MOST_RECENT = 4
+_MOST_SPARE_BYTES = 1 << 17
+"""A larger result does better with the last one's buffer, which is still in a cache."""
 
 
 class CallWriter:
@@ -30,8 +33,10 @@ class CallWriter:
         self.indent = 1
         self.dimensions: list[object] = []
         """Each size of the arguments, or the name of the local that holds it."""
-        self.globals: dict[str, Any] = {"MISS": MISS, "Array": Array, **names}
-        self.globals |= {"new": object.__new__, "getrefcount": getrefcount}
+        self.globals: dict[str, Any] = {
+            "MISS": MISS, "Array": Array, "Buffer": Buffer, "new": object.__new__,
+            "getrefcount": getrefcount, "pointer_to": pointer_to, **names,
+        }  # fmt: skip
 
     def add(self, line: str) -> None:
         self.lines.append("    " * self.indent + line)
@@ -42,6 +47,13 @@ class CallWriter:
     def constant(self, value: Any) -> str:
         self.globals[name := f"c{len(self.globals)}"] = value
         return name
+
+    @contextmanager
+    def block(self, head: str) -> Iterator[None]:
+        self.add(head)
+        self.indent += 1
+        yield
+        self.indent -= 1
 
     def check_leaves(self, leaves: Sequence[Any], types: Sequence[TensorType]) -> None:
         """Misses unless each `xk` is like leaf `k`, in all but the sizes that its type names."""
@@ -86,17 +98,17 @@ class CallWriter:
         """Makes an array for the call to fill, and its buffer unless that is tied. The result
         before last serves again, if nobody has it and nobody has looked into it."""
         type_, take = self.memory(port.type, names)
+        size = bounds(port.type.count)[1] * port.type.element.bytes
         taken = buffer if port.tied is not None else f"{buffer} = {take}"
-        if port.tied is not None or not is_worth_keeping(port.type) or not port.type.is_static:
+        if port.tied is not None or not port.type.is_static or size > _MOST_SPARE_BYTES:
             return self.new_array(name, type_, taken)
         spare = self.constant([Array(port.type), Array(port.type)])
-        is_known = f"getrefcount({name}) > 3 or {name}.__weakref__ or {name}._data is not None"
-        self.add(f"{name} = {spare}[0]")
-        self.add(f"if {is_known} or not ({buffer} := {name}._buffer):")
-        self.indent += 1
-        self.new_array(name, type_, f"None; {spare}[0] = {name}")
-        self.add(f"{name}._buffer = {taken}")
-        self.indent -= 1
+        # The list, the local and the argument count. From Python 3.14 on, a plain name may not.
+        is_held = f"getrefcount({name} := {spare}[0]) > 3 or {name}.__weakref__"
+        is_known = f"{is_held} or {name}._data is not None"
+        with self.block(f"if {is_known} or not ({buffer} := {name}._buffer):"):
+            self.new_array(name, type_, f"None; {spare}[0] = {name}")
+            self.add(f"{name}._buffer = {taken}")
         self.add(f"{spare}.reverse()")
 
     def call(
@@ -123,6 +135,13 @@ class CallWriter:
     def finish(self) -> Any:
         exec(compile("\n".join(self.lines), GENERATED_FILE, "exec"), self.globals)
         return self.globals.pop("call")
+
+
+def numpy_pointer(name: str, leaf: Any) -> str:
+    """What gives a pointer from which to read a NumPy array or scalar like `leaf`."""
+    general = f"Buffer.of({name}).pointer"
+    is_plain = type(leaf) is np.ndarray and leaf.dtype.kind in "fiub"
+    return f"pointer_to({name}) if {name}.flags.carray else {general}" if is_plain else general
 
 
 def _result_memory(

@@ -19,29 +19,38 @@ On a small model this is most of the time. For `step(w, x)` with `w` donated it 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import count
 from typing import Any
 
 import numpy as np
+from _cffi_backend import newp
 
 from irc.frontend.arrays.array import Array
 from irc.frontend.arrays.conversion import EXACT_TYPES
 from irc.frontend.arrays.locations import fail
 from irc.frontend.arrays.pytree import NoneType, Static, Tree
 from irc.frontend.arrays.variable import Variable
-from irc.frontend.dispatch.call_writer import CallWriter, Find
+from irc.frontend.dispatch.call_writer import CallWriter, Find, numpy_pointer
 from irc.frontend.tracing.staging import Variant
-from irc.runtime.buffers import Buffer
+from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.native import NativeExecutable
 
 Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 
-def number_buffer(number: float) -> Buffer:
+_NUMBERS = {bool: ffi.typeof("_Bool*"), int: ffi.typeof("int64_t*"), float: ffi.typeof("double*")}
+
+
+def _number_pointer(number: float) -> Any:
     try:
-        return Buffer(np.array(number, EXACT_TYPES[type(number)].dtype))
+        return newp(_NUMBERS[type(number)], number)
     except OverflowError:
         fail(f"the integer {number} does not fit in i64")
+
+
+def _number_buffer(number: float) -> Buffer:
+    return Buffer(np.array(_number_pointer(number)[0], EXACT_TYPES[type(number)].dtype))
 
 
 def generate_call(
@@ -57,15 +66,14 @@ def generate_call(
     executable = variant.program.executable
     writer = _Writer()
     positional, named = tree.children
-    writer.add("try:")
-    writer.indent += 1
-    writer.unpack(positional, "arguments", 0, is_checked=True)
-    writer.unpack(named, "keywords", positional.size, is_checked=True)
-    writer.check_leaves(leaves, [port.type for port in executable.inputs])
-    writer.indent -= 1
+    with writer.block("try:"):
+        writer.unpack(positional, "arguments", 0, is_checked=True)
+        writer.unpack(named, "keywords", positional.size, is_checked=True)
+        writer.check_leaves(leaves, [port.type for port in executable.inputs])
     writer.add("except (AttributeError, KeyError, TypeError, ValueError): return MISS")
     writer.find_sizes(executable, find)
-    writer.run(variant, results, leaves, donated)
+    with writer.block("with Variable.lock:") if variant.reads else nullcontext():
+        writer.run(variant, results, leaves, donated)
     call: Call = writer.finish()
     return call
 
@@ -75,8 +83,8 @@ class _Writer(CallWriter):
 
     def __init__(self) -> None:
         super().__init__(
-            "arguments, keywords", Buffer=Buffer, Static=Static, Variable=Variable,
-            number_buffer=number_buffer,
+            "arguments, keywords", Static=Static, Variable=Variable,
+            number_buffer=_number_buffer, number_pointer=_number_pointer,
         )  # fmt: skip
         self.node_numbers = count()
 
@@ -113,14 +121,16 @@ class _Writer(CallWriter):
     ) -> None:
         executable = variant.program.executable
         tied = {port.tied for port in executable.outputs}
-        if variant.reads:
-            self.add("with Variable.lock:")
-            self.indent += 1
         for k, (variable, is_needed) in enumerate(variant.reads, len(leaves)):
             self.add(f"x{k} = {self.constant(variable)}._current({is_needed})")
         kinds = [type(leaf) for leaf in leaves] + [Array] * len(variant.reads)
+        bare = set()  # A pointer is quicker to make than a buffer.
         for k, kind in enumerate(kinds):
-            self.add(f"b{k} = {_buffer_of(f'x{k}', kind, k in tied)}")
+            if kind is Array or k in tied or not isinstance(executable, NativeExecutable):
+                self.add(f"b{k} = {_buffer_of(f'x{k}', kind, k in tied)}")
+            else:
+                self.add(f"b{k} = {_pointer_to(f'x{k}', leaves[k])}")
+                bare.add(f"b{k}")
         self.separate(leaves, tied, bool(executable.sizes))
 
         ports = [f"b{k}" for k in range(len(kinds))]
@@ -132,7 +142,7 @@ class _Writer(CallWriter):
             changes.append(f"{self.constant(variable)}._array = r{k}")
         commit = "; ".join(changes) or "pass"
         if isinstance(executable, NativeExecutable):
-            self.call(executable, [f"{each}.pointer" for each in ports], commit)
+            self.call(executable, [x if x in bare else f"{x}.pointer" for x in ports], commit)
         else:
             self.add(f"{self.constant(executable.run)}([{', '.join(ports)}]); {commit}")
         self.add(f"return {self.packed(results, count())}")
@@ -166,6 +176,10 @@ class _Writer(CallWriter):
         return f"{'' if tree.kind is tuple else self.constant(tree.kind)}({joined})"
 
 
+def _pointer_to(x: str, leaf: Any) -> str:
+    return f"number_pointer({x})" if type(leaf) in EXACT_TYPES else numpy_pointer(x, leaf)
+
+
 def _buffer_of(x: str, kind: type, is_overwritten: bool) -> str:
     if kind is Array and is_overwritten:
         return f"{x}._data is None and {x}._buffer or {x}._writable_buffer()"
@@ -173,6 +187,4 @@ def _buffer_of(x: str, kind: type, is_overwritten: bool) -> str:
         return f"{x}._buffer or {x}._readable_buffer()"
     if kind in EXACT_TYPES:
         return f"number_buffer({x})"
-    if is_overwritten:
-        return f"Buffer.copy_of({x})"
-    return f"Buffer({x}) if {x}.flags.carray else Buffer.of({x})"
+    return f"Buffer.copy_of({x})" if is_overwritten else f"Buffer.of({x})"

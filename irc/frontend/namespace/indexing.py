@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from irc.frontend.arrays.array import Array
 from irc.frontend.arrays.conversion import as_array
 from irc.frontend.arrays.locations import fail
 from irc.frontend.arrays.program import apply
+from irc.frontend.arrays.scope import SCOPE, is_tracked
 from irc.frontend.namespace.axes import known_contents
 from irc.frontend.namespace.manipulation import flip, moveaxis, reshape
 from irc.frontend.tracing.trace import Tracer
@@ -26,6 +28,11 @@ from irc.ir.types import Shape, format_shape, i32
 
 
 def select(x: Array, key: Any) -> Array:
+    items = key if type(key) is tuple else (key,)
+    if type(x) is Array and all(map(_is_basic, items)) and not (SCOPE.get().trace or is_tracked(x)):
+        # A loop over batches meets a new slice each time, and making an op of it is slow.
+        with suppress(IndexError, TypeError):  # What follows says what is wrong.
+            return Array.of_data(x._contents()[items if ... in items else (*items, ...)])
     selection = Selection(x, key)
     view = selection.view(x)
     if not selection.picks:
@@ -34,6 +41,12 @@ def select(x: Array, key: Any) -> Array:
         return apply(Take, view, *selection.picks, axis=selection.axis)
     picks = selection.checked_picks(view)
     return apply(Gather, view, *picks, axis=selection.axis, out_of_range="clamp")
+
+
+def _is_basic(item: Any) -> bool:
+    if type(item) is slice:
+        return item.step is None
+    return type(item) is int or item is None or item is ... or isinstance(item, np.integer)
 
 
 class Selection:

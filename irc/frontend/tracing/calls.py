@@ -11,7 +11,7 @@ from irc.dialects.graph.control import Call
 from irc.frontend.arrays.array import Array
 from irc.frontend.arrays.conversion import fitted
 from irc.frontend.arrays.locations import fail
-from irc.frontend.arrays.scope import SCOPE
+from irc.frontend.arrays.scope import SCOPE, is_tracked
 from irc.frontend.arrays.variable import Variable
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.tracing.staging import traced
@@ -31,11 +31,9 @@ if TYPE_CHECKING:
 
 
 def needs_tracing(arguments: Sequence[Any]) -> bool:
-    """Whether a call must show its ops to a trace or a tape."""
-    scope = SCOPE.get()
-    return scope.trace is not None or any(
-        isinstance(x, Variable) or id(x) in tape.tracked for tape in scope.tapes for x in arguments
-    )
+    """Whether a call under a trace or a tape must show it its ops."""
+    is_traced = SCOPE.get().trace is not None
+    return is_traced or any(isinstance(x, Variable) or is_tracked(x) for x in arguments)
 
 
 def call_compiled(compiled: CompiledFunction, arguments: Sequence[Any]) -> list[Array]:
