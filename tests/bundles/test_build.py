@@ -360,6 +360,7 @@ def test_a_failed_build_leaves_the_old_bundle(build, tmp_path, monkeypatch):
         (DOUBLE, "--max y=3", "no open size or input; there are x, x_0"),
         (DOUBLE, "--max 3 --name ../up", "cannot name a bundle"),
         (DOUBLE, "--max 3 --name irc", "needs for itself"),
+        (DOUBLE, "--max 3 --name time --threads 2", "needs for itself"),
         (DOUBLE, "--max 3 --target arm", "unknown target"),
         (DOUBLE, "--max 3 --target portable --threads 2", "no threads"),
         (DOUBLE.replace("?", "*"), "--max 3", "rank of tensor<*xf32> must be known"),

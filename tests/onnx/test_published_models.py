@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import irc
-from irc.ir.array_files import read_arrays
+from irc.ir.files.arrays import read_arrays
 
 pytestmark = pytest.mark.slow
 FASHION = Path("/usr/share/datasets/fashion-mnist")

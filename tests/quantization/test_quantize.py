@@ -314,3 +314,10 @@ def test_images_of_any_size():
     compiled = irc.compile(quantized, sizes="symbolic")
     for x in (IMAGES, IMAGES[:1, :7, :4]):
         assert error(compiled.main(x), call(module, x)) < 0.02
+
+
+def test_strict_mode_says_why_halves_stay():
+    x = normal(4, 8).astype(np.float16)
+    module = irc.trace(lambda x: nn.relu(x @ SQUARE.astype(np.float16)), x)
+    with pytest.raises(irc.Error, match="stay in float, since of f16 only products are converted"):
+        irc.quantize(module, [(x,)], strict=True)

@@ -18,6 +18,7 @@ from irc.ir.types import Array, VectorType, scalar_type
 from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
 from irc.target import Target
 
+_POSIX = "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"
 _PREAMBLE = """\
 #include <string.h>
 
@@ -65,7 +66,7 @@ class Code:
         self.bundle, self.pool = bundle, pool
         self.is_iso = not bundle.target.has_vectors
         self.c = Portable() if self.is_iso else Standalone()
-        names = [*Portable.LIBM * self.is_iso, *bundle.own_names]
+        names = [*(Portable.LIBM if self.is_iso else ()), *bundle.own_names]
         self.emitter, self.weights = Emitter(self.c, Namespace(names)), Weights()
         self.heads: dict[Function, str] = {}
         for function in (variant for entry in bundle.entries for variant in entry.variants):
@@ -82,9 +83,9 @@ class Code:
     def chunks(self, header: str, with_weights: bool = True) -> Iterator[bytes]:
         """`header` is the C that brings in the declarations."""
         source, target = self.emitter.source, self.bundle.target
-        before = ["#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"]
-        before = [*before * bool(self.pool), header, _PREAMBLE]
-        before += ["#define EXACT_FMA\n"] * self.bundle.needs_exact_fma
+        before = [_POSIX, header, _PREAMBLE] if self.pool else [header, _PREAMBLE]
+        if self.bundle.needs_exact_fma:
+            before.append("#define EXACT_FMA\n")
         if not self.is_iso:
             before += [_FOR_GCC_AND_CLANG, _for_its_cpu(target)]
         runner = _BEFORE_POOL if self.pool else header_text("serial.h")
@@ -113,7 +114,8 @@ class Code:
     def _filling(self, member: str, value: Array) -> str:
         if not value.view(np.uint8).any():
             return f"memset({member}, 0, sizeof {member});"
-        if value.tobytes() == value[:1].tobytes() * value.size and value[0] == value[0]:
+        is_uniform = value.tobytes() == value[:1].tobytes() * value.size
+        if is_uniform and not np.isnan(value[0]):
             number = self.c.literal(value[0], scalar_type(value.dtype))
             return f"for (i64 i = 0; i < {value.size}; i++) {member}[i] = {number};"
         return f"memcpy({member}, {self.weights.address(value)}, sizeof {member});"
@@ -134,16 +136,15 @@ class Code:
                 out.line(f"if ({self.c.size(gap)} < 0) {refusal}")
             with out.block("irc_call call =", "};"):
                 out.line(f"{', '.join(fields)}, .threads = {self.bundle.threads},")
-                scratch = f".scratch = (char *)workspace + {entry.needs(WORKSPACE)}"
-                out.line(
-                    f".workspace = workspace, {scratch}, .scratch_bytes = {entry.needs(SCRATCH)}"
-                )
+                scratch = f"(char *)workspace + {entry.bytes_of(WORKSPACE)}"
+                out.line(f".workspace = workspace, .scratch = {scratch},")
+                out.line(f".scratch_bytes = {entry.bytes_of(SCRATCH)}")
             for variant in entry.variants:
                 assumed = entry.doubtful(variant.attributes.get(ASSUMED, ()))
                 gaps = [f"{self.c.size(x)} >= 0" for x in assumed if x not in entry.conditions]
                 with out.block(f"if ({' && '.join(gaps)})" if gaps else ""):
                     self._call(interface, variant)
-            if gaps:
+            if gaps:  # Not even the last variant takes every size.
                 out.line(refusal)
 
     def _call(self, interface: Interface, variant: Function) -> None:

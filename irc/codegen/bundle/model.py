@@ -17,6 +17,8 @@ from irc.passes.loop.plan_memory import SCRATCH, WORKSPACE
 from irc.target import CACHE_LINE, Target
 
 _OWN_SUFFIXES = ("WORKSPACE_BYTES", "BAD_SIZE", "LEARNING_RATE")
+_HEADERS = "features math pthread sched signal stdatomic stddef stdint stdio string strings time"
+"""Those that a bundle includes, directly or not. With `-I`, its own would hide one."""
 
 
 @dataclass(frozen=True)
@@ -58,24 +60,25 @@ class Entry:
         """Those that may be negative for sizes within the maxima."""
         return [gap for gap in gaps if self.largest(-gap) > 0]
 
-    def needs(self, memory: str) -> int:
+    def bytes_of(self, memory: str) -> int:
+        """`memory` is `WORKSPACE`, or each thread's `SCRATCH`."""
         most = max(self.largest(each.attributes.get(memory, 0)) for each in self.variants)
         return -(-most // CACHE_LINE) * CACHE_LINE
 
 
 @dataclass(frozen=True)
 class Interface:
-    """An entry as C sees it. Its arguments are by their names in C."""
+    """An entry as C sees it."""
 
     entry: Entry
     name: str
     state: str
     """The type of its first parameter, if it needs the state."""
     sizes: dict[str, str]
-    """The other way round: by their names in the IR."""
+    """For each named size, its parameter's name."""
     inputs: dict[int, tuple[str, Port]]
     outputs: dict[int, tuple[str, Port]]
-    """Both by the port's position."""
+    """For each port's position, its parameter's name and the port."""
 
     @property
     def prototype(self) -> str:
@@ -102,7 +105,7 @@ def check_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         advice = "it takes letters, digits and underscores, and starts with a letter"
         raise Error(f"'{name}' cannot name a bundle; {advice}")
-    if INTERNAL.fullmatch(f"{name}_x") or name in ("math", "stddef", "stdint", "stdio", "string"):
+    if INTERNAL.fullmatch(f"{name}_x") or name in _HEADERS.split():
         raise Error(f"the name '{name}' is one that the bundle needs for itself; choose another")
 
 
@@ -113,28 +116,26 @@ class Bundle:
     threads: int
     entries: Sequence[Entry]
     values: Mapping[str, Array]
-    """Of the variables: for good, or to start the state from."""
+    """Of the variables. Those that an entry assigns only start the state."""
     learning_rate: float | None = None
     needs_exact_fma: bool = False
     """Whether the source itself asks for an `fma`."""
 
     @cached_property
     def workspace_bytes(self) -> int:
-        needs = (
-            each.needs(WORKSPACE) + self.threads * each.needs(SCRATCH) for each in self.entries
-        )
+        needs = (x.bytes_of(WORKSPACE) + self.threads * x.bytes_of(SCRATCH) for x in self.entries)
         return max(CACHE_LINE, *needs)  # C has no empty arrays.
 
     @cached_property
     def members(self) -> dict[str, str]:
-        """Those of the state, by the variables that some entry assigns."""
+        """For each variable that some entry assigns, its name in the state."""
         assigned = {port.variable for each in self.entries for port in each.function.output_ports}
         names = Namespace(self.own_names)
         return {name: names.fresh(name) for name in self.values if name in assigned}
 
     def macros(self, suffix: str) -> list[str]:
         """A name in lower case also gives a macro in capitals."""
-        names = [self.name, *[self.name.upper()] * self.name.islower()]
+        names = [self.name, self.name.upper()] if self.name.islower() else [self.name]
         return [f"{name}_{suffix}" for name in names]
 
     @property

@@ -55,7 +55,7 @@ class Weights:
     def definitions(self, c: Expressions, is_iso: bool) -> Iterator[bytes]:
         is_small = sum(array.size for array in self._arrays.values()) <= _MOST_NUMBERS
         # No literal spells the bits of a NaN.
-        listed = {name for name, x in self._arrays.items() if is_small and np.all(x == x)}
+        listed = {name for name, x in self._arrays.items() if is_small and not np.isnan(x).any()}
         if len(listed) < len(self._arrays):
             yield _LITTLE_ENDIAN
         for name, array in self._arrays.items():

@@ -102,7 +102,10 @@ class Conversion:
             raise error.note(f"strict mode allows that with --keep-float {','.join(left)}")
 
     def _reason(self, op: Op) -> str:
-        is_blind = op.results[0].element.is_float and op.results[0] not in self.statistics
+        element = op.results[0].element
+        if element.is_half:
+            return f", since of {element} only products are converted"
+        is_blind = element.is_float and op.results[0] not in self.statistics
         return ", since the samples give it no finite range" if is_blind else ""
 
 

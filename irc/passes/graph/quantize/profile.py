@@ -15,8 +15,8 @@ import numpy as np
 from irc.dialects.func import Function
 from irc.dialects.graph.control import Scan, While
 from irc.ir import Error, Location, Module, Pass, PassManager, Value
-from irc.ir.array_files import read_arrays
 from irc.ir.files import PathLike, check_output, read_text, replacing
+from irc.ir.files.arrays import read_arrays
 from irc.ir.types import Array, type_of
 from irc.passes.graph.prepare import Prepare
 from irc.passes.graph.quantize.dependence import Dependence
