@@ -87,7 +87,8 @@ def _tanh(x: Value) -> Value:
 @approximates(functions.erf)
 def _erf(x: Value) -> Value:
     if x.element is not f32:
-        return where(abs(x) < 1, x * polynomial(x * x, fit.ERF_F64), copysign(1 - _tail(x), x))
+        size = minimum(abs(x), 6)
+        return copysign(_moderate_expm1(polynomial(size, fit.LOG_ERFC_F64) * size), x)
     # As 1 - 2ⁿ (1 + p), in an order that stays exact near 0, where n is 0.
     size = minimum(abs(x), 4)
     power = polynomial(size, fit.LOG2_ERFC_F32) * size
@@ -97,17 +98,12 @@ def _erf(x: Value) -> Value:
     return copysign(fma(polynomial(r, fit.EXP2M1_F32) * r, scale, scale - 1), x)
 
 
-def _tail(x: Value) -> Value:
-    """`erfc(abs(x))` in f64."""
-    size = minimum(abs(x), 28)
-    square = size * size
-    factor = polynomial((size - 4) / (size + 4), fit.ERFC_F64) / fma(size, 2, 1)
-    return fma(factor, fma(-size, size, square), factor) * functions.exp(-square)
-
-
 @approximates(functions.erfc)
 def _erfc(x: Value) -> Value:
     if x.element is f32:
         return in_f64(functions.erfc, x)
-    tail = _tail(x)
+    size = minimum(abs(x), 28)
+    square = size * size
+    factor = polynomial((size - 4) / (size + 4), fit.ERFC_F64) / fma(size, 2, 1)
+    tail = fma(factor, fma(-size, size, square), factor) * functions.exp(-square)
     return where(x < 0, 2 - tail, where(functions.equal(x, 0), 1, tail))
