@@ -38,7 +38,7 @@ _V3 = Target(
     has_i16_dot=True, has_fma=True, instructions=("round", "floor", "ceil", "trunc", "f16"),
 )  # fmt: skip
 _V4 = replace(
-    _V3, name="x86-64-v4", vector_bits=512, registers=32, macros=_AVX512,
+    _V3, name="x86-64-v4", vector_bits=512, registers=32, macros=(*_V3.macros, *_AVX512),
     flags=("-march=x86-64-v4",), l2_bytes=1024 * KIB,
 )  # fmt: skip
 _ARM = Target(

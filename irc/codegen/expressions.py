@@ -14,6 +14,7 @@ from irc.ir.expr import Apply, Size, bounds, format_size
 from irc.ir.literals import format_number
 from irc.ir.types import Array, ScalarType, Type, VectorType, f16, f32, i1, i64, index, integer_type
 
+_VECTOR_FAMILIES = {"f": "FLOAT_", "i": "SIGNED_"}
 _HELPERS = {"floordiv": "floor_div", "mod": "floor_mod", "min": "min_index", "max": "max_index"}
 
 
@@ -52,12 +53,11 @@ class Expressions:
     def vector_definitions(self) -> list[str]:
         lines = []
         for lanes, element in self.vector_types:
-            is_number = element.kind in "fi" and not element.is_half
-            macro = f"{'FLOAT' if element.is_float else 'SIGNED'}_VECTOR" if is_number else "VECTOR"
-            is_mask = element is i1
-            lines.append(
-                f"MASK({lanes})" if is_mask else f"{macro}({element}, {lanes}, i{element.bits})"
-            )
+            if element is i1:
+                lines.append(f"MASK({lanes}, {', '.join(f'b[{n}]' for n in range(lanes))})")
+            else:
+                family = "" if element.is_half else _VECTOR_FAMILIES.get(element.kind, "")
+                lines.append(f"{family}VECTOR({element}, {lanes}, i{element.bits})")
         return lines
 
     def size(self, size: Size) -> str:

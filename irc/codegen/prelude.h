@@ -242,8 +242,9 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
 #endif
 
 // In a register, true is 32 set bits. In memory it is the byte 1. A `where` on other widths
-// repeats its comparison, which may leave the first unused.
-#define MASK(N) \
+// repeats its comparison, which may leave the first unused. The other arguments are b[0], b[1] and so on,
+// since GCC only widens bytes in one instruction if each is named.
+#define MASK(N, ...) \
   typedef VECTOR_OF(i32, N) i1x##N __attribute__((unused)); \
   typedef i1x##N mask_i1x##N; \
   INLINE i1x##N splat_i1x##N(i1 x) { return (i1x##N){0} - (x != 0); } \
@@ -255,7 +256,11 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
   INLINE void store_part_i1x##N(i1 *p, i1x##N v, i64 stride, int count) { \
     EACH_LANE(N) if (lane < count) p[lane * stride] = v[lane] & 1; \
   } \
-  INLINE i1x##N load_i1x##N(const i1 *p) { return load_part_i1x##N(p, 1, N); } \
+  INLINE i1x##N load_i1x##N(const i1 *p) { \
+    typedef VECTOR_OF(ui8, N) __attribute__((aligned(1), may_alias)) bytes; \
+    const bytes b = *(const bytes *)p; \
+    return (i1x##N){__VA_ARGS__} != 0; \
+  } \
   INLINE void store_i1x##N(i1 *p, i1x##N v) { \
     VECTOR_OF(ui8, N) bytes = LOW_BYTES(-v, N); \
     __builtin_memcpy(p, &bytes, N); \

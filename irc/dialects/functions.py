@@ -310,11 +310,14 @@ def _numpy_pow(x: Array, y: Array) -> Any:
     return np.where((y < 0) & (np.abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
 
 
-def _integer_pow(x: Value, y: Value) -> Value | None:
+def integer_pow(x: Value, y: Value, bits: int | None = None) -> Value | None:
+    """`bits` is how many of the exponent's bits may be set."""
     if x.element.is_float:
         return None
-    result, base, known = constant_like(1, x.type), x, uniform_value(y)
-    for bit in range(x.element.bits if known is None else max(int(known), 1).bit_length()):
+    if (known := uniform_value(y)) is not None:
+        bits = max(int(known), 1).bit_length()
+    result, base = constant_like(1, x.type), x
+    for bit in range(bits or x.element.bits):
         result = where(equal((y >> bit) & 1, 1), result * base, result)
         base = base * base
     return where((y < 0) & not_equal(abs(x), 1), 0, result)
@@ -351,7 +354,7 @@ pow_: ElementwiseFunction = ElementwiseFunction(
         lambda g, r, x, y: g * y * pow_(x, where(equal(y, 0), 1, y - 1)),
         lambda g, r, x, y: g * r * log(where(equal(x, 0), 1, x)),
     ),
-    "__builtin_pow{f}({0}, {1})", _integer_pow, is_lanewise=True, cost=60,
+    "__builtin_pow{f}({0}, {1})", integer_pow, is_lanewise=True, cost=60,
 )  # fmt: skip
 sigmoid = _defined_as(
     "sigmoid", FLOATS, _numpy_sigmoid, _sigmoid, lambda g, r, x: g * (r * (1 - r)), cost=30

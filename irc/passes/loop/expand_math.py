@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 from irc.dialects import functions, loop
 from irc.dialects.constant import ConstantOp, constant_like, uniform_value
@@ -13,12 +14,14 @@ from irc.ir.attributes import UNIT, SymbolRef
 from irc.ir.rewriter import erase_dead
 from irc.ir.types import Type, VectorType, f16, f32, f64, i1, i32
 from irc.passes.loop.approximations import approximate, exp_of_nonpositive
-from irc.passes.loop.approximations.building import in_f64, lanes
+from irc.passes.loop.approximations.building import in_f64, lanes, unless
 from irc.passes.loop.check_bounds import CHECKED, CheckBounds
 from irc.passes.loop.conversions import expand_conversion
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 _LONGEST_INLINE = 2
+_USUAL_BITS = 4
+"""Of an integer exponent."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,18 @@ def _expansion(op: OnScalars, operands: list[Value], target: Target) -> Value | 
         return exp_of_nonpositive(*operands)
     if approximation := approximate(op.function, operands, target):
         return approximation
+    if op.function is functions.pow_ and op.result.element.is_integer:
+        return _mostly_small_power(*operands)
     return op.function.expansion(*operands) if op.function.expansion else None
+
+
+def _mostly_small_power(x: Value, y: Value) -> Value | None:
+    def power(bits: int | None = None) -> Value:
+        return cast(Value, functions.integer_pow(x, y, bits))
+
+    if isinstance(y.op, ConstantOp):
+        return power()
+    return unless(functions.not_equal(y >> _USUAL_BITS, 0), power(_USUAL_BITS), power)
 
 
 def _as_words(x: Value) -> Value:

@@ -7,11 +7,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-from irc.dialects import loop
+from irc.dialects import functions, loop
 from irc.dialects.constant import ConstantOp, constant_like
 from irc.ir import Op, Value
-from irc.ir.expr import Bounds, Size, bounds, leaves, minimum, stride, substitute, variable
-from irc.ir.types import Type, VectorType
+from irc.ir.expr import (
+    Apply,
+    Bounds,
+    Expr,
+    Size,
+    bounds,
+    leaves,
+    maximum,
+    minimum,
+    stride,
+    substitute,
+    variable,
+)
+from irc.ir.types import Type, VectorType, i32
 from irc.passes.kernel.analysis import Dependence, size_of
 from irc.passes.kernel.building import as_index
 from irc.passes.loop.building import Storage, for_range, if_positive
@@ -115,7 +127,7 @@ class RegisterTile:
         if step is not None:
             return [position - variable(unit) * step], step
         assert unit is not None
-        positions = []
+        position, positions = _clamp_at_once(position, varying), []
         for lane, n in enumerate(unit.lane_numbers()):
             picked = {x: variable(loop.Extract.emit(v, lane=lane)) for x, v in varying.items()}
             positions.append(substitute(position, {**picked, unit: n}))
@@ -219,6 +231,18 @@ class RegisterTile:
 
         carried = for_range(0, whole, step, carried, axis.name)
         return if_positive(rest, lambda *old: step(whole, old, rest), carried)
+
+
+def _clamp_at_once(position: Size, vectors: dict[Value, Value]) -> Size:
+    """Keeps a gather's indices in range while they are still a vector, which joins `vectors`."""
+    for atom, factor in position.terms.items() if isinstance(position, Expr) else ():
+        if isinstance(atom, Apply) and (x := atom.leaves[0]) in vectors and x.element is i32:
+            last = atom.arguments[1]
+            if isinstance(last, int) and variable(atom) == minimum(maximum(variable(x), 0), last):
+                inside = functions.minimum(functions.maximum(vectors[x], 0), last)
+                vectors[inside] = inside
+                position += factor * (variable(inside) - variable(atom))
+    return position
 
 
 def _by_shuffle(storage: Storage, start: Size, step: int, type_: VectorType) -> Value:
