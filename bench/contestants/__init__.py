@@ -12,4 +12,5 @@ CONTESTANTS = {
     "irc-undonated": ("with_irc", "prepare_undonated"),
     "irc-symbolic": ("with_irc", "prepare_symbolic"),
     "irc-StableHLO": ("with_stablehlo", "prepare"),
+    "irc-bundle": ("with_bundle", "prepare"),
 }
