@@ -26,9 +26,8 @@ def prepare(row, weights, inputs):
     given = [Buffer.copy_of(np.asarray(x)) for x in flatten(arguments)[0]]
     results = [Buffer.empty(x.shape, x.dtype) for x in shapes]
     ffi, threads = cffi.FFI(), len(os.sched_getaffinity(0))
-    ffi.cdef(
-        f"extern long workspace_bytes; int model_main(void *{', void *' * len(given + results)});"
-    )
+    pointers = ", void *" * len(given + results)
+    ffi.cdef(f"extern long workspace_bytes; int model_main(void *{pointers});")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         irc.trace(step, *arguments).save(folder / "row.mlir")
