@@ -144,3 +144,9 @@ def test_a_recurrence_checks_its_lengths(save):
     main = irc.compile(irc.load(save(text, w=floats(1, 1, 1))), "interpreter").main
     with pytest.raises(irc.Error, match=r"length 3 is out of range \[0, 3\)"):
         main(floats(2, 1, 1), [3])
+
+
+def test_a_bundle_names_the_node_that_may_fail(save, cli, tmp_path):
+    text = 'g (int64[2] i) => (float[] y) { ["/table/Gather"] y = Gather (w, i) }'
+    cli("build", save(text, w=np.float32([4, 5])), "-o", tmp_path / "out")
+    assert "1: index, at model.onnx:/table/Gather\n" in (tmp_path / "out/model.h").read_text()

@@ -181,10 +181,9 @@ def _for_its_cpu(target: Target) -> str:
     if not target.flags:
         return ""
     is_arm = "__aarch64__" in target.macros
-    macros = dict.fromkeys([*target.macros, *(() if is_arm else ("__AVX2__", "__FMA__"))])
-    has_all = " && ".join(f"defined {macro}" for macro in macros)
+    has_all = " && ".join(f"defined {macro}" for macro in target.macros)
     return _FOR_ITS_CPU.format(
         is_lacking=f"defined {'__aarch64__' if is_arm else '__x86_64__'} && !({has_all})",
         features=",".join(flag.removeprefix("-m") for flag in target.flags),
-        macros="".join(f"#ifndef {macro}\n#define {macro} 1\n#endif\n" for macro in macros),
+        macros="".join(f"#ifndef {macro}\n#define {macro} 1\n#endif\n" for macro in target.macros),
     )

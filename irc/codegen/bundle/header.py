@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from irc.codegen.bundle.model import Bundle, Interface, c_type
 from irc.codegen.names import comment
@@ -48,7 +48,8 @@ def _macros(bundle: Bundle, checks: Sequence[loop.Check]) -> Iterator[str]:
     if checks:
         yield "// Returned for a value that is out of range:"
         for number, op in enumerate(checks, 1):
-            place = f"{Path(op.location.file).name}:{op.location.line or ''}".rstrip(":")
+            file = re.sub("^[^:]*/", "", op.location.file)  # An ONNX node's name has slashes too.
+            place = f"{file}:{op.location.line or ''}".rstrip(":")
             yield comment(f"  {number}: {op.what}{place and f', at {place}'}")
         yield ""
 
