@@ -42,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _tests_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if tests := [each for each in sorted(path.rglob("*.mlir")) if RUN.search(read_text(each))]:
+    texts = ((each, read_text(each)) for each in sorted(path.rglob("*.mlir")))
+    if tests := [each for each, text in texts if any(map(RUN.match, text.split("\n")))]:
         return tests
     raise Error("the folder has no .mlir file with a '// RUN:' line", Location(str(path)))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from irc.ir import Error, Op, Region, Value, builder
 from irc.ir.attributes import attribute_key
-from irc.ir.conditions import assume, collecting
+from irc.ir.conditions import assume, collecting, not_collecting
 from irc.ir.expr import Size
-from irc.ir.types import ScalarType, TensorType, Type
+from irc.ir.limits import MAX_RANK
+from irc.ir.types import DYNAMIC, ScalarType, TensorType, Type
 
 
 class Composite(Op):
@@ -22,7 +24,14 @@ class Composite(Op):
         self.fail("has no expand method")
 
     def result_elements(self) -> Sequence[ScalarType]:
-        """The results' element types, which count where an unknown rank prevents the expansion."""
+        """The results' element types, for when a rank is unknown. They are those of the expansion
+        for the least rank that it takes."""
+        shaped = [operand.shaped for operand in self.operands]
+        for rank in range(MAX_RANK + 1):
+            types = [x.with_shape([DYNAMIC] * rank) if x.sizes is None else x for x in shaped]
+            # An expansion need not fail politely on a rank that it was never meant for.
+            with suppress(Exception), not_collecting():
+                return [value.element for value in self.expansion(types)[1]]
         return [self.operands[0].element]
 
     def infer(self) -> Type | Sequence[Type]:

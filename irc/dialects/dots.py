@@ -33,7 +33,10 @@ def _define(name: str, left: ScalarType, right: ScalarType) -> None:
         return z
 
     c = f"{name}_{{type}}({{0}}, {{1}}, {{2}})"
-    DOTS[left, right] = ElementwiseFunction(name, 3, "i", numpy, (None,) * 3, c, expansion, bits=32)
+    remark = f"`z` plus the products of the {left} that make up the i32 `x` and the {right} of `y`."
+    DOTS[left, right] = ElementwiseFunction(
+        name, 3, "i", numpy, (None,) * 3, c, expansion, bits=32, remark=remark
+    )
 
 
 _define("dot_i16", i16, i16)

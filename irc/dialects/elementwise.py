@@ -59,17 +59,23 @@ class ElementwiseFunction:
     """Roughly how many vector instructions it takes."""
     bits: int | None = None
     """The only width of element that it takes, if there is just one."""
+    remark: str = ""
+    """For the reference, where the name does not say it all."""
 
     def __post_init__(self) -> None:
         # Its ops belong to the module that makes the record. A plugin may be edited and run again.
         home = sys._getframe(2).f_globals.get("__name__", "")
         if (known := OPS.get(f"graph.{self.name}")) and known.__module__ != home:
             raise Error(f"there is an op 'graph.{self.name}' already")
+        if not (self.c or self.expansion):
+            raise Error(f"'{self.name}' needs its form in C, or an expansion")
+        if self.derivative is not None and len(self.derivative) != self.arity:
+            raise Error(f"'{self.name}' needs a derivative, or None, for each of its operands")
         ELEMENTWISE_FUNCTIONS[self.name] = self
         members = {
             "function": self,
             "__module__": home,
-            "__doc__": f"`{self.name}` of each element.",
+            "__doc__": f"`{self.name}` of each element. {self.remark}".rstrip(),
         }
         for dialect, level in (("graph", OnTensors), ("loop", OnScalars)):
             type(self.name, (FunctionOp, level), members, name=f"{dialect}.{self.name}")

@@ -75,7 +75,7 @@ negative = ElementwiseFunction("negative", 1, NUMBERS, np.negative, (lambda g, r
 fma = ElementwiseFunction(
     "fma", 3, FLOATS, lambda x, y, z: x.astype(np.longdouble) * y + z,
     (lambda g, r, x, y, z: g * y, lambda g, r, x, y, z: g * x, lambda g, r, x, y, z: g),
-    "fma_{type}({0}, {1}, {2})",
+    "fma_{type}({0}, {1}, {2})", remark="`x * y + z`, rounded once where the CPU can.",
 )  # fmt: skip
 where: ElementwiseFunction = ElementwiseFunction(
     "where", 3, ALL, np.where,
@@ -117,11 +117,12 @@ signbit = _predicate("signbit", np.signbit, lambda x: bits_of(x) < 0)
 
 
 def _choice(name: str, numpy: Callable[..., Any], beats: Rule) -> ElementwiseFunction:
-    """`x` if it beats `y`, and otherwise `y`, NaN or not. On x86 that is one instruction."""
+    """On x86 it is one instruction."""
     return ElementwiseFunction(
         name, 2, "fi", lambda x, y: np.where(numpy(x, y), x, y),
         (lambda g, r, x, y: where(beats(x, y), g, 0), lambda g, r, x, y: where(beats(x, y), 0, g)),
         f"{name}_{{type}}({{0}}, {{1}})",
+        remark=f"`x` if it is {name} than `y`, and otherwise `y`, NaN or not.",
     )  # fmt: skip
 
 
@@ -148,6 +149,7 @@ def _extremum(name: str, numpy: Callable[..., Any], beats: Rule, end: int) -> El
         lambda g, r, x, y: share(g, x, y), lambda g, r, x, y: share(g, y, x),
         c=f"{name}_{{type}}({{0}}, {{1}})",
         is_commutative=True, identity=lambda element: element.limits[end], cost=3,
+        remark="NaN if either operand is. Equal operands share the gradient.",
     )  # fmt: skip
 
 
@@ -285,19 +287,22 @@ def _floor_divide(x: Value, y: Value) -> Value:
 
 truncate_divide = ElementwiseFunction(
     "truncate_divide", 2, INTEGERS, _numpy_truncate_divide, (None, None), "{0} / {1}",
-    _truncate_divide, cost=40,
+    _truncate_divide, cost=40, remark="Rounds toward zero, as C does.",
 )  # fmt: skip
 fmod = ElementwiseFunction(
     "fmod", 2, NUMBERS, np.fmod, (lambda g, r, x, y: g, lambda g, r, x, y: -g * trunc(x / y)),
     "__builtin_fmod{f}({0}, {1})", _fmod, is_lanewise=True, cost=40,
+    remark="It has the sign of `x`, as in C.",
 )  # fmt: skip
 remainder = _defined_as(
     "remainder", NUMBERS, np.remainder, _remainder,
     lambda g, r, x, y: g, lambda g, r, x, y: -g * (x // y), cost=50,
+    remark="It has the sign of `y`, as in Python.",
 )  # fmt: skip
 floor_divide = _defined_as(
-    "floor_divide", NUMBERS, np.floor_divide, _floor_divide, None, None, cost=50
-)
+    "floor_divide", NUMBERS, np.floor_divide, _floor_divide, None, None, cost=50,
+    remark="Rounds down, as Python does.",
+)  # fmt: skip
 DIVISIONS = (truncate_divide, fmod, remainder, floor_divide)
 
 

@@ -62,21 +62,29 @@ def scatter(
     positions: Array,
     updates: Sequence[Array],
 ) -> None:
-    """Combines `updates` into the flat `targets` in place, in order where positions repeat."""
+    """Combines `updates` into `targets` in place, in order where positions repeat. All are flat."""
     if op.function:
         wide = widened(targets[0])
-        ufunc(op).at(wide, positions.ravel(), widened(updates[0]).ravel())
+        ufunc(op).at(wide, positions, widened(updates[0]))
         targets[0][...] = wide
-        return
-    if op.combining_region is None:
+    elif op.combining_region is None:
         for target, update in zip(targets, updates, strict=True):
-            target[positions.ravel()] = update.ravel()
-        return
-    # The region may use values of the updates' shape, so each round evaluates it everywhere.
-    waiting = np.arange(positions.size)
-    while waiting.size:
-        _, firsts = np.unique(positions.flat[waiting], return_index=True)
-        now, waiting = waiting[firsts], np.delete(waiting, firsts)
-        combined = combine(interpreter, op, [np.asarray(t[positions]) for t in targets], updates)
-        for target, values in zip(targets, combined, strict=True):
-            target[positions.flat[now]] = values.flat[now]
+            target[positions] = update
+    else:
+        # In a kernel, the region may use scalars that differ from one update to the next.
+        scalars = {x: interpreter.values[x] for x in op.inputs() if x.type is x.element}
+        for now in _rounds(positions):
+            for value, array in scalars.items():
+                interpreter.values[value] = np.broadcast_to(array, positions.shape)[now]
+            old = [target[positions[now]] for target in targets]
+            new = combine(interpreter, op, old, [update[now] for update in updates])
+            for target, values in zip(targets, new, strict=True):
+                target[positions[now]] = values
+        interpreter.values.update(scalars)
+
+
+def _rounds(positions: Array) -> list[Array]:
+    """Which updates are the first for their position, which the second, and so on."""
+    order = np.argsort(positions, kind="stable")
+    turns = np.arange(len(order)) - np.searchsorted(positions[order], positions[order])
+    return np.split(order[np.argsort(turns)], np.cumsum(np.bincount(turns))[:-1])

@@ -102,6 +102,20 @@ for name in ("exp2", "square"):
     assert sh("python use.py") == "8.0\n9.0\n"
 
 
+def test_results_follow_from_the_expansion_while_a_rank_is_unknown(sh):
+    Path("ends.py").write_text("""
+from irc.extend import *
+
+class Ends(Composite, name="toy.ends"):
+    x = Operand()
+
+    def expand(self):
+        return graph.argmax(self.x, axis=2), self.x < self.x.shape[2] * 0
+""")
+    text = "func.func @main(%x: tensor<*xf32>) { %at, %is = toy.ends %x return %at, %is }"
+    assert "-> (tensor<*xi32>, tensor<*xi1>)" in sh(f"echo '{text}' | irc opt --load ends.py")
+
+
 HEAD = "from irc.extend import *\n"
 OP = HEAD + 'class Stairs(Composite, name="toy.stairs"):\n    x = Operand()\n'
 OP += "    steps = Attribute(INT, 4)\n    def expand(self):\n"
@@ -115,6 +129,9 @@ BROKEN = [
     (HEAD + 'class A(Pass, name="cse"): ...\n', "2:1: error: there is another pass 'cse'"),
     (HEAD + 'class A(Pass, name="a", joins="c"): ...\n', "2:1: error: a pass joins one of nn,"),
     (HEAD + '@gradient_rule("nn.rleu")\ndef f(): ...\n', "2:2: error: there is no op 'nn.rleu'"),
+    (HEAD + 'ElementwiseFunction("exp", 1, "f", abs)\n', "2:1: error: there is an op 'graph.exp'"),
+    (HEAD + 'ElementwiseFunction("f", 1, "f", abs)\n', "2:1: error: 'f' needs its form in C"),
+    (HEAD + 'ElementwiseFunction("f", 1, "f", abs, [], "0")\n', "2:1: error: 'f' needs a deriv"),
     (OP + "        return self.y\n", "6:16: error: AttributeError"),
     (OP + "        return graph.rond(self.x)\n", "6:16: error: LookupError: there is no op"),
 ]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import irc
 from irc.frontend.compiled import compile
 from irc.ir import Error
 from irc.ir.parser import parse
@@ -135,3 +136,35 @@ def test_a_sequence_of_unknown_length_keeps_its_axis_in_a_dense_layer():
         "interpreter",
     )
     assert model.main(np.ones((4, 1, 2)), TABLE).shape == (4, 1, 3)
+
+
+def test_a_scatter_s_region_takes_repeated_indices_in_order(backend):
+    text = """func.func @main(%updates: tensor<?xi32>, %at: tensor<?xi32>) {
+      %zeros = graph.constant 0 : tensor<3xi32>
+      %digits = graph.scatter %zeros, %updates, %at ({
+      ^bb0(%old, %new):
+        %shifted = graph.multiply %old, 10
+        %sum = graph.add %shifted, %new
+        graph.yield %sum
+      })
+      return %digits
+    }"""
+    main = irc.compile(irc.parse(text), backend).main
+    assert main([1, 2, 3, 4, 5, 6], [2, 0, 2, 2, 0, 2]).tolist() == [25, 0, 1346]
+
+
+def test_a_store_s_region_may_use_the_values_of_its_point(backend):
+    text = """func.func @main(%x: tensor<4xi32>) {
+      %zeros = graph.constant 0 : tensor<2xi32>
+      %y = kernel.generic %i in [4] {
+        %v = kernel.load %x[%i]
+        kernel.store %v, %zeros[%i mod 2] ({
+        ^bb0(%old, %new):
+          %scaled = loop.multiply %old, %v
+          %sum = loop.add %scaled, %new
+          kernel.yield %sum
+        })
+      }
+      return %y
+    }"""
+    assert irc.compile(irc.parse(text), backend).main([2, 3, 5, 7]).tolist() == [15, 28]

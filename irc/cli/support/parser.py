@@ -56,7 +56,7 @@ class CommandParser(argparse.ArgumentParser):
         known, pass_flags = [], []
         for word in words:
             flag = word.partition("=")[0]
-            if not word.startswith("--") or flag in self.flags:
+            if not word.startswith("--") or flag in (*self.flags, "--"):
                 known.append(word)
             elif flag in added or (self._takes_passes and not self._is_closest_to_a_flag(flag)):
                 pass_flags.append(word)

@@ -124,10 +124,9 @@ def ops_page(ops: Iterable[type[Op]]) -> str:
         if not issubclass(kind, FunctionOp):
             dialects.setdefault(kind.name.partition(".")[0], []).append(kind)
         elif kind.name.startswith("graph."):
-            function, meaning = kind.function, summary(kind)
+            function = kind.function
             takes = ", ".join(_KINDS[each] for each in function.kinds)
-            remark = meaning.removeprefix(f"`{function.name}` of each element.")
-            functions.append([f"`{function.name}`", str(function.arity), takes, remark])
+            functions.append([f"`{function.name}`", str(function.arity), takes, function.remark])
     for dialect, kinds in dialects.items():
         parts += [f"## The {dialect} dialect", *map(describe_op, kinds)]
     parts += [

@@ -8,7 +8,6 @@ from irc.dialects.composite import Composite
 from irc.dialects.constant import constant
 from irc.dialects.elementwise import ELEMENTWISE_FUNCTIONS
 from irc.dialects.graph.contraction import contract
-from irc.dialects.graph.matmul import Product
 from irc.dialects.graph.primitive import normal_axes
 from irc.dialects.graph.reduction import reduce
 from irc.dialects.graph.shape import Pad, reshape
@@ -59,7 +58,7 @@ class Convolving(Composite):
         return reshape(result, (*result.shape[: len(axes) + 1], outputs))
 
 
-class Convolution(Convolving, Product, name="graph.convolution"):
+class Convolution(Convolving, name="graph.convolution"):
     """Slides `filters` of `[space..., channels / groups, outputs]` over `x` of `[batch, space...,
     channels]`. `input_dilation` first spreads `x` out with zeros, for a transposed convolution."""
 

@@ -8,20 +8,12 @@ from irc.dialects.graph.contraction import contract
 from irc.dialects.graph.shape import reshape
 from irc.ir import Value
 from irc.ir.declaration import Operand
-from irc.ir.types import ScalarType, i32, sizes_may_agree
+from irc.ir.types import sizes_may_agree
 
 _BATCH_LETTERS = [letter for letter in ascii_letters if letter not in "ijk"]
 
 
-class Product(Composite):
-    """An op whose result has the element type of a `graph.contract` of its operands."""
-
-    def result_elements(self) -> list[ScalarType]:
-        element = self.operands[0].element
-        return [i32 if element.is_integer and element.bits == 8 else element]
-
-
-class Matmul(Product, name="graph.matmul"):
+class Matmul(Composite, name="graph.matmul"):
     """NumPy's `left @ right`: a vector is a row on the left and a column on the right, and the
     axes before the last two broadcast. Integers of 8 bits give i32."""
 

@@ -20,7 +20,7 @@ from irc.ir import Region, Value, builder
 from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, Attribute, Operand, optional
 from irc.ir.expr import Size
-from irc.ir.types import ScalarType, i1, i8, i32
+from irc.ir.types import i1, i8, i32
 
 
 def pairwise_region(xs: Sequence[Value], body: Callable[..., Sequence[Value]]) -> Region:
@@ -37,9 +37,6 @@ class _GivesPositions(Composite):
     dtype = optional(
         ELEMENT_TYPE, lambda written: None if written.element is i32 else written.element
     )
-
-    def result_elements(self) -> list[ScalarType]:
-        return [self.dtype or i32]
 
     def as_result(self, positions: Value, count: Size) -> Value:
         dtype = self.dtype or positions.element

@@ -40,9 +40,6 @@ class Quantize(Composite, name="graph.quantize"):
     scale = Operand()
     zero = Operand()
 
-    def result_elements(self) -> list[ScalarType]:
-        return [self.zero.element]
-
     def expand(self) -> Value:
         _check_narrow(self, element := self.zero.element)
         steps = widened(self.x / self.scale)
@@ -58,9 +55,6 @@ class Dequantize(Composite, name="graph.dequantize"):
     x = Operand()
     scale = Operand()
     zero = OptionalOperand()
-
-    def result_elements(self) -> list[ScalarType]:
-        return [self.scale.element]
 
     def expand(self) -> Value:
         x, scale, zero = self.x, self.scale, self.zero
@@ -82,9 +76,6 @@ class Rescale(Composite, name="graph.rescale"):
     zero = Attribute(INT, 0)
     low = optional(INT)
     high = optional(INT)
-
-    def result_elements(self) -> list[ScalarType]:
-        return [self.dtype]
 
     def expand(self) -> Value:
         _check_narrow(self, self.dtype)

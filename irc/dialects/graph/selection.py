@@ -14,7 +14,7 @@ from irc.ir import Effect, Op, Value
 from irc.ir.declaration import INT, SIZE, Attribute, Operand, dtype_of_result
 from irc.ir.expr import Size
 from irc.ir.syntax import OpSyntax
-from irc.ir.types import ScalarType, f32
+from irc.ir.types import f32
 
 
 def check_range(op: Op, x: Value, low: Size, high: Size, what: str) -> None:
@@ -84,9 +84,6 @@ class OneHot(Composite, name="graph.one_hot"):
     depth = Attribute(SIZE)
     dtype = dtype_of_result(f32)
     effect = Effect.FAIL
-
-    def result_elements(self) -> list[ScalarType]:
-        return [self.dtype]
 
     def expand(self) -> Value:
         check_range(self, self.picks, 0, self.depth, "index")

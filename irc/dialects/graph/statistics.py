@@ -16,7 +16,7 @@ from irc.dialects.graph.shape import Pad, size_value
 from irc.ir import Value
 from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, INTS, NUMBER, Attribute, Operand, optional
 from irc.ir.expr import Size, product
-from irc.ir.types import ScalarType, f32, i1, integer_type
+from irc.ir.types import f32, i1, integer_type
 
 
 def count_along(x: Value, axes: Sequence[int]) -> Size:
@@ -54,13 +54,11 @@ class _Totalling(Composite):
     dtype = optional(ELEMENT_TYPE)
     combine: ClassVar[str]
 
-    def result_elements(self) -> list[ScalarType]:
+    def terms(self) -> Value:
         element = self.x.element
         is_narrow = not element.is_float and element.bits < 32
-        return [self.dtype or (integer_type(32, element.kind != "u") if is_narrow else element)]
-
-    def terms(self) -> Value:
-        return astype(self.x, *self.result_elements())
+        usual = integer_type(32, element.kind != "u") if is_narrow else element
+        return astype(self.x, self.dtype or usual)
 
 
 class _Total(_Totalling, Reduction):
@@ -103,9 +101,6 @@ class Min(_Extreme, name="graph.min"):
 class _Quantifier(Reduction):
     combine: ClassVar[str]
 
-    def result_elements(self) -> list[ScalarType]:
-        return [i1]
-
     def expand(self) -> Value:
         truth = self.x if self.x.element is i1 else functions.not_equal(self.x, 0)
         return reduce(truth, self.combine, self.reduced_axes, self.keepdims)
@@ -124,11 +119,8 @@ class All(_Quantifier, name="graph.all"):
 
 
 class _Moment(Reduction):
-    def result_elements(self) -> list[ScalarType]:
-        return [self.x.element if self.x.element.is_float else f32]
-
     def expand(self) -> Value:
-        (element,) = self.result_elements()
+        element = self.x.element if self.x.element.is_float else f32
         return astype(self.compute(widened(astype(self.x, element))), element)
 
     def compute(self, x: Value) -> Value:

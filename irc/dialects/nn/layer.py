@@ -10,17 +10,21 @@ from irc.dialects.elementwise import astype
 from irc.dialects.graph.precision import widened
 from irc.ir import Value
 from irc.ir.declaration import NUMBER, Kind
-from irc.ir.types import Shape, format_shape, shapes_may_agree
+from irc.ir.types import ScalarType, Shape, format_shape, shapes_may_agree
 
 FRACTION: Kind[float] = Kind("a number from 0 to 1", lambda v: NUMBER.accepts(v) and 0 <= v <= 1)
 
 
 class Layer(Composite):
     """A subclass defines `compute`, which gets the operands with 16-bit floats widened to f32.
-    Its results are rounded to `result_elements`. By default it has one, like its first operand."""
+    Its results are rounded to `result_elements`."""
 
     def compute(self, *operands: Any, **unused: Any) -> Value | Sequence[Value]:
+        """With `**unused`, a type checker lets a subclass name its operands."""
         raise NotImplementedError
+
+    def result_elements(self) -> Sequence[ScalarType]:
+        return [self.operands[0].element]
 
     def expand(self) -> list[Value]:
         if not self.operands[0].element.is_float:
