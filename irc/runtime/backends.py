@@ -16,7 +16,7 @@ from irc.runtime.machine_code import MachineCode, has_few_constants, note_for
 from irc.runtime.native import NativeExecutable
 from irc.runtime.opaque_weights import hide_weights, restore_weights
 from irc.runtime.profile import is_profiling
-from irc.runtime.threads import pool
+from irc.runtime.support import support
 from irc.runtime.toolchain import host_target
 
 BACKENDS = ("c", "interpreter")
@@ -63,8 +63,8 @@ def _compile(
 ) -> MachineCode:
     from irc.passes.pipeline import Compile
 
-    # With an empty cache the pool has to be compiled too. If that fails, the first call says why.
-    target, background = host_target(), threading.Thread(target=_try_pool)
+    # With an empty cache the support has to be compiled too. If that fails, a call will say why.
+    target, background = host_target(), threading.Thread(target=_try_support)
     with suppress(RuntimeError):
         background.start()
     try:
@@ -76,6 +76,6 @@ def _compile(
             background.join()
 
 
-def _try_pool() -> None:
+def _try_support() -> None:
     with suppress(Error, MemoryError):
-        pool()
+        support()

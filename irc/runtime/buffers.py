@@ -1,15 +1,13 @@
-"""Arrays that compiled code can read and write, with their pointers ready."""
+"""Arrays that compiled code can read and write."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
 from sys import getrefcount
 from typing import Any
 from weakref import WeakValueDictionary
 
-import _cffi_backend
 import cffi
 import numpy as np
 
@@ -20,19 +18,20 @@ ALIGNMENT = 128  # Cache lines are fetched in pairs.
 _SMALLEST_ALIGNED_BYTES = 4096
 
 ffi: Any = cffi.FFI()
-pointer_to = partial(_cffi_backend.from_buffer, ffi.typeof("char[]"))
-"""`ffi.from_buffer`, in half the time. The pointer keeps its array alive."""
 
 
 class Buffer:
     """A row-major array in the machine's byte order."""
 
-    __slots__ = ("__weakref__", "array", "pointer")
+    __slots__ = ("__weakref__", "array")
 
     def __init__(self, array: Array) -> None:
+        assert isinstance(array, np.ndarray) and array.flags.c_contiguous
         self.array = array
-        # bf16 is no part of the buffer protocol.
-        self.pointer: Any = pointer_to(array.view("u2") if array.itemsize == 2 else array)
+
+    @property
+    def pointer(self) -> Any:
+        return ffi.from_buffer(self.array.reshape(-1).view(np.uint8))  # bf16 has no buffer format.
 
     @staticmethod
     def of(array: Array) -> Buffer:

@@ -19,7 +19,8 @@ from irc.ir.files import release
 from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.executable import Executable, StepError
 from irc.runtime.machine_code import MachineCode
-from irc.runtime.threads import CALL, FUNCTION, POINTERS, SIZES, pool, thread_count
+from irc.runtime.support import CALL, FUNCTION, POINTERS, SIZES, support
+from irc.runtime.threads import thread_count
 
 _MOST_OWN_BYTES, _MOST_SHARED_BYTES = 1 << 20, 64 << 20
 _SHARED_MEMORY: deque[Buffer] = deque(maxlen=1)
@@ -30,25 +31,29 @@ def _memory(size: int) -> Buffer:
 
 
 class _Call:
-    """An `irc_call`, and all that it points to."""
+    """An `irc_call` and all that it points to. `run` takes an array for each port."""
 
-    __slots__ = ("constants", "memory", "record", "sizes", "table")
+    __slots__ = ("constants", "memory", "record", "run", "sizes", "table")
 
-    def __init__(self, constants: list[Buffer], size_count: int, timers: Any) -> None:
-        self.constants, self.memory = constants, _memory(0)
+    def __init__(self, code: NativeExecutable, constants: list[Buffer], timers: Any) -> None:
+        self.constants = constants
         self.table = ffi.new(POINTERS, [each.pointer for each in constants])
-        self.sizes = ffi.new(SIZES, size_count)
+        self.sizes = ffi.new(SIZES, len(code.sizes))
         self.record = record = ffi.new(CALL)
-        record.parallel, record.threads = pool().parallel, thread_count()
+        record.parallel, record.threads = support().parallel, thread_count()
         record.constants, record.sizes, record.timers = self.table, self.sizes, timers
+        self.use(_memory(0))
+        self.run = support().direct_call(code.entry, record, len(code.inputs) + len(code.outputs))
+
+    def use(self, memory: Buffer) -> None:
+        self.memory, self.record.workspace = memory, memory.pointer
 
     def fit(self, sizes: Sequence[int], workspace_bytes: int, scratch_bytes: int) -> None:
         record = self.record
         if (needed := workspace_bytes + record.threads * scratch_bytes) > self.memory.array.size:
-            self.memory = _memory(0)  # The old and the new need not both exist.
-            self.memory = _memory(needed)
+            self.use(_memory(0))  # The old and the new need not both exist.
+            self.use(_memory(needed))
         self.sizes[0 : len(sizes)] = sizes
-        record.workspace = self.memory.pointer
         record.scratch, record.scratch_bytes = record.workspace + workspace_bytes, scratch_bytes
 
 
@@ -81,10 +86,10 @@ class NativeExecutable(Executable):
         for position, size in self._kept.items():
             constants[position] = _memory(size)
             constants[position].array[size:] = 0
-        call = _Call(constants, len(self.sizes), ffi.NULL)
+        call = _Call(self, constants, ffi.NULL)
         self.resize(call, [1] * len(self.sizes))
         call.record.is_ahead = True
-        self.entry(call.record, [buffer.pointer for buffer in buffers])
+        call.run(*[buffer.array for buffer in buffers])
         pairs = zip(self.inputs, buffers, strict=False)
         for buffer in (*constants, *(each for port, each in pairs if FROZEN in port.attributes)):
             release(buffer.array)
@@ -97,7 +102,7 @@ class NativeExecutable(Executable):
 
     def new_call(self) -> _Call:
         assert self._is_ready, "`prepare` must come before the first call"
-        call = _Call(self._constants, len(self.sizes), self._code.timers)
+        call = _Call(self, self._constants, self._code.timers)
         if not self.sizes:
             self.resize(call, ())
         return call
@@ -111,33 +116,34 @@ class NativeExecutable(Executable):
         return RangeCheck.out_of_range(*found, *check)
 
     def run(self, buffers: Sequence[Buffer], sizes: Sequence[int] = ()) -> None:
-        self._with_call(self.entry, buffers, sizes)
+        idle = self.idle
+        call = self._take(idle, sizes)
+        if call.run(*[buffer.array for buffer in buffers]):
+            raise self.failure(call.record)
+        idle.append(call)  # Only now, since after Ctrl-C it might still hold a failure.
 
     def run_frugally(self, buffers: Sequence[Buffer]) -> None:
         """`run`, for one of many functions without named sizes. Those that need much working
         memory keep one block of it between them, since new pages take longer than most ops."""
         if sum(self._needs()) <= _MOST_OWN_BYTES:
-            return self._with_call(self.entry, buffers, ())
-        call = _Call(self._constants, 0, self._code.timers)
+            return self.run(buffers)
+        call = _Call(self, self._constants, self._code.timers)
         with suppress(IndexError):
-            call.memory = _SHARED_MEMORY.pop()
+            call.use(_SHARED_MEMORY.pop())
         self.resize(call, ())
-        if self.entry(call.record, [buffer.pointer for buffer in buffers]):
+        if call.run(*[buffer.array for buffer in buffers]):
             raise self.failure(call.record)
         if call.memory.array.size <= _MOST_SHARED_BYTES:
             _SHARED_MEMORY.append(call.memory)
 
-    def _with_call(self, function: Any, buffers: Sequence[Buffer], sizes: Sequence[int]) -> None:
-        idle = self.idle
+    def _take(self, idle: list[_Call], sizes: Sequence[int]) -> _Call:
         try:
             call = idle.pop()
         except IndexError:
             call = self.new_call()
         if sizes:
             self.resize(call, sizes)
-        if function(call.record, [buffer.pointer for buffer in buffers]):
-            raise self.failure(call.record)
-        idle.append(call)  # Only now, since after Ctrl-C it might still hold a failure.
+        return call
 
     def repeat(
         self,
@@ -148,10 +154,9 @@ class NativeExecutable(Executable):
     ) -> None:
         pairs = zip(buffers, is_stepped, strict=True)
         strides = [b.array[0].nbytes if stepped and count else 0 for b, stepped in pairs]
-
-        def all_steps(record: Any, pointers: Sequence[Any]) -> None:
-            done = pool().repeat(self.entry, record, pointers, strides, len(strides), count)
-            if done < count:
-                raise StepError(self.failure(record), done)
-
-        self._with_call(all_steps, buffers, sizes)
+        idle, pointers = self.idle, [buffer.pointer for buffer in buffers]
+        call = self._take(idle, sizes)
+        done = support().repeat(self.entry, call.record, pointers, strides, len(strides), count)
+        if done < count:
+            raise StepError(self.failure(call.record), done)
+        idle.append(call)

@@ -212,3 +212,15 @@ def test_a_later_call_never_changes_a_result_that_can_still_be_reached():
             double(irc.full(3, -1.0))
     for result, expected in kept:
         assert np.asarray(result).ravel().tolist() == [expected] * 3
+
+
+def test_repeat_calls_take_numpy_data_in_any_layout(jit):
+    add, plain = jit(lambda x, y: x + y), np.arange(6.0).reshape(2, 3)
+    unaligned = np.zeros(49, np.uint8)[1:].view(float).reshape(2, 3)
+    unaligned[...] = plain
+    layouts = [plain, np.asfortranarray(plain), unaligned, np.broadcast_to(plain, (2, 3))]
+    for y in (np.float64(2), np.array(2.0), 2.0, 2):
+        for x in layouts * 2:
+            np.testing.assert_array_equal(add(x, y), plain + 2)
+    with pytest.raises(irc.Error, match="does not fit in i64"):
+        add(plain, 2**63)

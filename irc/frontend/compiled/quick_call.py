@@ -5,9 +5,9 @@ def call(arguments):
         [x0] = arguments
         if type(x0) is not c0 or x0.dtype is not c1 or x0.shape != c2: return MISS
     except (AttributeError, ValueError): return MISS
-    p0 = pointer_to(x0) if x0.flags.carray else Buffer.of(x0).pointer
+    p0 = x0 if x0.flags.carray else Buffer.of(x0).array
     b0 = c3()
-    ...  # Run on (p0, b0.pointer).
+    ...  # Run on (p0, b0.array).
     return b0.array.view()
 """
 
@@ -20,7 +20,7 @@ import numpy as np
 
 from irc.frontend.arrays.array import Array
 from irc.frontend.compiled.code import Specialization
-from irc.frontend.dispatch.call_writer import CallWriter, Find, numpy_pointer
+from irc.frontend.dispatch.call_writer import CallWriter, Find, readable
 from irc.runtime.native import NativeExecutable
 
 Repeat = Callable[[Sequence[Any]], Any]
@@ -44,25 +44,25 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any], find: Find) 
         writer.check_leaves(arguments, [x.type for x in executable.inputs if not x.variable])
     writer.add("except (AttributeError, ValueError): return MISS")
     writer.find_sizes(executable, find)
-    pointers, given = [], enumerate(arguments)
+    arrays, given = [], enumerate(arguments)
     for port in executable.inputs:
         if port.variable:
-            pointers.append(f"stored[{writer.constant(port.variable)}].pointer")
+            arrays.append(f"stored[{writer.constant(port.variable)}].array")
             continue
         k, x = next(given)
-        pointers.append(f"p{k}")
-        own = f"(x{k}._buffer or x{k}._readable_buffer()).pointer"
-        writer.add(f"p{k} = {own if type(x) is Array else numpy_pointer(f'x{k}', x)}")
+        arrays.append(f"p{k}")
+        own = f"(x{k}._buffer or x{k}._readable_buffer()).array"
+        writer.add(f"p{k} = {own if type(x) is Array else readable(f'x{k}', type(x))}")
     results = []
     for k, port in enumerate(executable.outputs):
-        pointers.append(f"b{k}.pointer")
+        arrays.append(f"b{k}.array")
         if any(type(x) is Array for x in arguments):
             writer.result(f"r{k}", f"b{k}", port, executable.sizes)
             results.append(f"r{k}")
         else:  # A view, since the caller may reshape it in place and the buffer is used again.
             writer.add(f"b{k} = {writer.memory(port.type, executable.sizes)[1]}")
             results.append(f"b{k}.array.view()")
-    writer.call(executable, pointers)
+    writer.call(executable, arrays)
     if has_variables:
         writer.miss_if("version != variables.version")
     writer.add(f"return {', '.join(results)}")

@@ -13,7 +13,7 @@ from irc.frontend.arrays.array import Array, array_type
 from irc.frontend.arrays.locations import GENERATED_FILE
 from irc.ir.expr import as_function, bounds
 from irc.ir.types import TensorType
-from irc.runtime.buffers import Buffer, pointer_to, result_buffers
+from irc.runtime.buffers import Buffer, result_buffers
 from irc.runtime.executable import Executable
 from irc.runtime.native import NativeExecutable
 
@@ -35,7 +35,7 @@ class CallWriter:
         """Each size of the arguments, or the name of the local that holds it."""
         self.globals: dict[str, Any] = {
             "MISS": MISS, "Array": Array, "Buffer": Buffer, "new": object.__new__,
-            "getrefcount": getrefcount, "pointer_to": pointer_to, **names,
+            "getrefcount": getrefcount, **names,
         }  # fmt: skip
 
     def add(self, line: str) -> None:
@@ -112,19 +112,20 @@ class CallWriter:
         self.add(f"{spare}.reverse()")
 
     def call(
-        self, executable: NativeExecutable, pointers: Sequence[str], commit: str = "pass"
+        self, executable: NativeExecutable, arrays: Sequence[str], commit: str = "pass"
     ) -> None:
-        """What `executable.run` does, from a pointer for each port. Then it runs `commit`, even if
-        Ctrl-C came meanwhile."""
+        """What `executable.run` does, from a NumPy array for each port. Then it runs `commit`,
+        even if Ctrl-C came meanwhile."""
         ports = [*executable.inputs, *executable.outputs]
         count = max((at + 1 for at, port in enumerate(ports) if port.tied is None), default=0)
-        code, passed = self.constant(executable), "".join(f"{x}, " for x in pointers[:count])
+        code, passed = self.constant(executable), ", ".join(arrays[:count])
         self.add(f"idle = {code}.idle")
         self.add("try: call = idle.pop()")
         self.add(f"except IndexError: call = {code}.new_call()")
         if executable.sizes:
             self.add(f"{code}.resize(call, found[1])")
-        self.add(f"try: has_failed = {self.constant(executable.entry)}(call.record, ({passed}))")
+        self.add("run = call.run")  # Python 3.11 finds a slot faster if it is not called at once.
+        self.add(f"try: has_failed = run({passed})")
         self.add("except KeyboardInterrupt:")
         self.add(f"    if not call.record.failed_check: {commit}")
         self.add("    raise")
@@ -137,11 +138,10 @@ class CallWriter:
         return self.globals.pop("call")
 
 
-def numpy_pointer(name: str, leaf: Any) -> str:
-    """What gives a pointer from which to read a NumPy array or scalar like `leaf`."""
-    general = f"Buffer.of({name}).pointer"
-    is_plain = type(leaf) is np.ndarray and leaf.dtype.kind in "fiub"
-    return f"pointer_to({name}) if {name}.flags.carray else {general}" if is_plain else general
+def readable(name: str, kind: type) -> str:
+    """What gives a NumPy array or scalar as an array that compiled code can read."""
+    copied = f"Buffer.of({name}).array"
+    return f"{name} if {name}.flags.carray else {copied}" if kind is np.ndarray else copied
 
 
 def _result_memory(

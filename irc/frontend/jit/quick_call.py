@@ -11,7 +11,7 @@ On a small model this is most of the time. For `step(w, x)` with `w` donated it 
         b0 = x0._data is None and x0._buffer or x0._writable_buffer()
         b1 = x1._buffer or x1._readable_buffer()
         r0 = new(Array); r0.type = c0; r0._data = None; r0._buffer = b0
-        ...  # Run on (b0.pointer, b1.pointer).
+        ...  # Run on (b0.array, b1.array).
         x0._buffer = x0._data = None
         return r0
 """
@@ -24,33 +24,26 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from _cffi_backend import newp
 
 from irc.frontend.arrays.array import Array
 from irc.frontend.arrays.conversion import EXACT_TYPES
 from irc.frontend.arrays.locations import fail
 from irc.frontend.arrays.pytree import NoneType, Static, Tree
 from irc.frontend.arrays.variable import Variable
-from irc.frontend.dispatch.call_writer import CallWriter, Find, numpy_pointer
+from irc.frontend.dispatch.call_writer import CallWriter, Find, readable
 from irc.frontend.tracing.staging import Variant
-from irc.runtime.buffers import Buffer, ffi
 from irc.runtime.native import NativeExecutable
 
 Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
+_DTYPES = {kind: element.dtype for kind, element in EXACT_TYPES.items()}
 
-_NUMBERS = {bool: ffi.typeof("_Bool*"), int: ffi.typeof("int64_t*"), float: ffi.typeof("double*")}
 
-
-def _number_pointer(number: float) -> Any:
+def _number_array(number: float) -> np.ndarray[Any, Any]:
     try:
-        return newp(_NUMBERS[type(number)], number)
+        return np.array(number, _DTYPES[type(number)])
     except OverflowError:
         fail(f"the integer {number} does not fit in i64")
-
-
-def _number_buffer(number: float) -> Buffer:
-    return Buffer(np.array(_number_pointer(number)[0], EXACT_TYPES[type(number)].dtype))
 
 
 def generate_call(
@@ -84,7 +77,7 @@ class _Writer(CallWriter):
     def __init__(self) -> None:
         super().__init__(
             "arguments, keywords", Static=Static, Variable=Variable,
-            number_buffer=_number_buffer, number_pointer=_number_pointer,
+            number_array=_number_array,
         )  # fmt: skip
         self.node_numbers = count()
 
@@ -124,12 +117,13 @@ class _Writer(CallWriter):
         for k, (variable, is_needed) in enumerate(variant.reads, len(leaves)):
             self.add(f"x{k} = {self.constant(variable)}._current({is_needed})")
         kinds = [type(leaf) for leaf in leaves] + [Array] * len(variant.reads)
-        bare = set()  # A pointer is quicker to make than a buffer.
+        bare = set()  # What is only read needs no buffer around it.
         for k, kind in enumerate(kinds):
-            if kind is Array or k in tied or not isinstance(executable, NativeExecutable):
+            if kind is Array or k in tied:
                 self.add(f"b{k} = {_buffer_of(f'x{k}', kind, k in tied)}")
             else:
-                self.add(f"b{k} = {_pointer_to(f'x{k}', leaves[k])}")
+                array = f"number_array(x{k})" if kind in _DTYPES else readable(f"x{k}", kind)
+                self.add(f"b{k} = {array}")
                 bare.add(f"b{k}")
         self.separate(leaves, tied, bool(executable.sizes))
 
@@ -142,9 +136,10 @@ class _Writer(CallWriter):
             changes.append(f"{self.constant(variable)}._array = r{k}")
         commit = "; ".join(changes) or "pass"
         if isinstance(executable, NativeExecutable):
-            self.call(executable, [x if x in bare else f"{x}.pointer" for x in ports], commit)
+            self.call(executable, [x if x in bare else f"{x}.array" for x in ports], commit)
         else:
-            self.add(f"{self.constant(executable.run)}([{', '.join(ports)}]); {commit}")
+            buffers = ", ".join(f"Buffer({x})" if x in bare else x for x in ports)
+            self.add(f"{self.constant(executable.run)}([{buffers}]); {commit}")
         self.add(f"return {self.packed(results, count())}")
 
     def separate(self, leaves: Sequence[Any], tied: set[int | None], may_resize: bool) -> None:
@@ -176,15 +171,9 @@ class _Writer(CallWriter):
         return f"{'' if tree.kind is tuple else self.constant(tree.kind)}({joined})"
 
 
-def _pointer_to(x: str, leaf: Any) -> str:
-    return f"number_pointer({x})" if type(leaf) in EXACT_TYPES else numpy_pointer(x, leaf)
-
-
 def _buffer_of(x: str, kind: type, is_overwritten: bool) -> str:
-    if kind is Array and is_overwritten:
+    if kind is not Array:
+        return f"Buffer.copy_of({x})"
+    if is_overwritten:
         return f"{x}._data is None and {x}._buffer or {x}._writable_buffer()"
-    if kind is Array:
-        return f"{x}._buffer or {x}._readable_buffer()"
-    if kind in EXACT_TYPES:
-        return f"number_buffer({x})"
-    return f"Buffer.copy_of({x})" if is_overwritten else f"Buffer.of({x})"
+    return f"{x}._buffer or {x}._readable_buffer()"
