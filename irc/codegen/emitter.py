@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from irc.codegen.expressions import Expressions
 from irc.codegen.names import Namespace, comment, identifier
@@ -308,11 +308,16 @@ def _heading(op: Op) -> list[str]:
     return list(map(comment, source_lines(op)[:_MOST_SOURCE_LINES]))
 
 
+def short_name(file: str) -> str:
+    """Without its folders. An ONNX node's name, after a colon, keeps its slashes."""
+    return re.sub("^[^:]*/", "", file)
+
+
 def source_lines(op: Op) -> list[str]:
     """The lines that an op and those inside it came from."""
     places = {(each.location.file, each.location.line): each.location for each in op.walk()}
     return [
-        f"{Path(file).name}:{line}: {place.source_line.strip()}" if line else file
+        f"{short_name(file)}:{line}: {place.source_line.strip()}" if line else short_name(file)
         for (file, line), place in sorted(places.items())
         if file
     ]

@@ -23,6 +23,7 @@ from irc.ir.types import (
     TensorType,
     Type,
     VectorType,
+    bf16,
     f32,
     i1,
     most_precise,
@@ -252,8 +253,8 @@ def bitcast(x: Value, dtype: ScalarType) -> Value:
 
 def convert(array: Array, element: ScalarType) -> Array:
     """What `astype` computes."""
-    if element.is_half:
-        array = array.astype(np.float32)  # As compiled code does, rounding twice.
+    if element is bf16:
+        array = array.astype(np.float32)  # As compiled code and XLA do, rounding twice.
     if array.dtype.kind in "iub" or not element.is_integer:
         return array.astype(element.dtype)
     wide, (low, high) = array.astype(np.float64), element.limits

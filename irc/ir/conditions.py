@@ -79,7 +79,7 @@ def describe(gap: Size) -> str:
     """The condition as people write it, such as `n >= m + 1`."""
     terms = gap.terms if isinstance(gap, Expr) else {}
     added = {atom: factor for atom, factor in terms.items() if factor > 0}
-    left = Expr(added) if added else gap - Expr(terms)
+    left = Expr(added) if added else gap.constant if isinstance(gap, Expr) else gap
     return f"{left} >= {left - gap}"
 
 

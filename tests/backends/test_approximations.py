@@ -89,3 +89,12 @@ def test_short_results_are_exact(dtype):
     assert_array_equal(irc.jit(irc.pow)(-whole, np.full_like(whole, 3)), -whole * whole * whole)
     at_zero = irc.jit(lambda x: [f(x) for f in (irc.cos, irc.cosh, irc.exp, irc.erfc)])
     assert_array_equal(at_zero(np.zeros(8, dtype)), 1)
+
+
+@pytest.mark.parametrize("count", [1, 4096])
+def test_f64_rounds_once_to_f16(count, backend):
+    halves = np.random.default_rng(0).integers(0x7BFF, size=count, dtype=np.uint16)
+    low, high = (each.view(np.float16).astype(np.float64) for each in (halves, halves + 1))
+    x = np.outer([1 - 2.0**-40, 1, -1 - 2.0**-40, np.inf, np.nan, 1e-300], (low + high) / 2)
+    y = irc.jit(lambda x: irc.astype(x, irc.float16), backend=backend)(x)
+    np.testing.assert_array_equal(y, x.astype(np.float16))

@@ -91,3 +91,19 @@ def test_the_instruction_is_used(compiler, target, instruction, tmp_path):
     command = [compiler, *flags, *TARGETS[target].flags, "-c", "-save-temps", "x.c"]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert instruction in (tmp_path / "x.s").read_text()
+
+
+@pytest.mark.parametrize(
+    ("size", "spec", "shape"), [(5, "hwab,wbo->hao", (16, 3, 16)), (8, "hwab,abo->hwo", (8, 3, 16))]
+)
+def test_windows_of_windows(size, spec, shape):
+    module = irc.parse(f"""
+        func.func @main(%x: tensor<20x20xi8>, %w: tensor<?x3x16xi8>) {{
+          %across = graph.windows %x {{axes = [1], sizes = [{size}]}}
+          %down = graph.windows %across {{axes = [0], sizes = [3]}}
+          %y = graph.contract %down, %w {{spec = "{spec}"}}
+          return %y
+        }}""")
+    arguments = extreme("i8", 20, 20), extreme("i8", *shape)
+    expected = irc.compile(module, "interpreter").main(*arguments)
+    np.testing.assert_array_equal(irc.compile(module).main(*arguments), expected)

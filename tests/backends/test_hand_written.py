@@ -121,3 +121,31 @@ def test_a_function_on_buffers_takes_its_sizes_from_the_call():
     copy = irc.compile(module, sizes={"x": 0}).main
     for length in (5, 9):
         np.testing.assert_array_equal(copy(np.arange(length, dtype=np.float32)), range(length))
+
+
+def test_weights_at_an_address_that_is_not_linear(backend):
+    text = """
+    graph.variable @w : tensor<40x64xf32>
+    func.func @main(%x: tensor<64x48xf32>) {
+      %w = graph.read @w
+      %empty = kernel.empty : tensor<64x64xf32>
+      %y = kernel.generic %i, %j in [64, 64] {
+        %sum = kernel.reduce %k in [48] with {combine = "add"} {
+          %a = kernel.load %x[48 * %i + %k]
+          %b = kernel.load %w[64 * min(%k, 39) + %j]
+          %term = loop.multiply %a, %b
+          kernel.yield %term
+        }
+        kernel.store %sum, %empty[64 * %i + %j]
+      }
+      return %y
+    }"""
+    x, w = (np.resize(np.arange(7, dtype=np.float32), shape) for shape in [(64, 48), (40, 64)])
+    y = irc.compile(irc.parse(text), backend=backend, weights={"w": w}).main(x)
+    np.testing.assert_array_equal(y, x @ w[np.minimum(np.arange(48), 39)])
+
+
+def test_an_assumption_that_never_holds(backend):
+    text = "func.func @main(%x: tensor<?xf32>) attributes {irc.assumed = [-1]} { return %x }"
+    with pytest.raises(irc.Error, match="assumes -1 >= 0"):
+        run(text, backend, X)

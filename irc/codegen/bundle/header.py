@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from irc.codegen.bundle.model import Bundle, Interface, c_type
+from irc.codegen.emitter import short_name
 from irc.codegen.names import comment
 from irc.dialects import loop
 from irc.dialects.func import Port
@@ -48,8 +48,7 @@ def _macros(bundle: Bundle, checks: Sequence[loop.Check]) -> Iterator[str]:
     if checks:
         yield "// Returned for a value that is out of range:"
         for number, op in enumerate(checks, 1):
-            file = re.sub("^[^:]*/", "", op.location.file)  # An ONNX node's name has slashes too.
-            place = f"{file}:{op.location.line or ''}".rstrip(":")
+            place = f"{short_name(op.location.file)}:{op.location.line or ''}".rstrip(":")
             yield comment(f"  {number}: {op.what}{place and f', at {place}'}")
         yield ""
 

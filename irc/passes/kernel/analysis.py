@@ -195,6 +195,20 @@ def is_fresh(destination: Value) -> bool:
     return isinstance(destination.op, kernel.Empty)
 
 
+def makes_new_tensors(op: kernel.Generic) -> bool:
+    """Whether each point makes one element of each result."""
+    return all(map(is_fresh, op.destinations)) and all(map(overwrites_all, op.stores))
+
+
+def has_independent_points(op: kernel.Generic) -> bool:
+    return independent_axes(op) == op.axes
+
+
+def reorderable_axes(op: kernel.Generic) -> list[Value]:
+    """Those along which the points may run in any order."""
+    return independent_axes(op) if keeps_order(op) else op.axes
+
+
 def independent_axes(op: kernel.Generic) -> list[Value]:
     """The axes on which points that differ never store to the same place."""
     stores = [x for x in op.stores if not _fills_in_order(x, op)]

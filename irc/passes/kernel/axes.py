@@ -12,9 +12,8 @@ from irc.ir.ranges import quotient
 from irc.ir.types import index
 from irc.passes.graph.common.typical import typical
 from irc.passes.kernel.analysis import (
-    independent_axes,
-    keeps_order,
     reads_weights,
+    reorderable_axes,
     size_of,
     typical_stride,
 )
@@ -107,7 +106,7 @@ def output_order(op: kernel.Generic) -> list[int]:
     """The order of loops that goes through the first result from front to back."""
     if not op.stores:
         return list(range(len(op.axes)))
-    free = independent_axes(op) if keeps_order(op) else op.axes
+    free = reorderable_axes(op)
     # An axis that moves the address only through a computed index stays in front.
     position = op.stores[0].address
     steps = [(axis in free and typical_stride(position, axis)) or math.inf for axis in op.axes]

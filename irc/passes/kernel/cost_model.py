@@ -16,19 +16,19 @@ from irc.target import Target
 
 LATENCY = 4
 LOOP_OVERHEAD = 3
-FETCH = 1.25
+_FETCH = 1.25
 """Cycles for a vector's worth of bytes from the second-level cache."""
-SUSTAINED_LOADS = 1.6
+_SUSTAINED_LOADS = 1.6
 """For each cycle of a reduction, since some loads miss the first cache."""
-WINDOW = 24
+_WINDOW = 24
 """How many instructions of one chain the processor can look past."""
-CODE_WEIGHT = 1 / 4000
+_CODE_WEIGHT = 1 / 4000
 """The share of its time that a kernel is charged for each instruction, which takes compiling."""
-THREAD_COUNTS = {2: 0.7, 4: 0.2, 8: 0.07, 16: 0.03}
+_THREAD_COUNTS = {2: 0.7, 4: 0.2, 8: 0.07, 16: 0.03}
 """Machines to divide rows well for, with their weight. The real number is not known yet."""
-SHORTEST_SHARE = 50_000
+_SHORTEST_SHARE = 50_000
 """In cycles. More threads than give each this much gain nothing."""
-UNROLLS = (2, 3, 4, 5, 6, 8, 12, 16, 24)
+_UNROLLS = (2, 3, 4, 5, 6, 8, 12, 16, 24)
 
 Counts = tuple[tuple[frozenset[int], float], ...]
 """Amounts, each with the kernel's axes along which a tile multiplies it."""
@@ -73,8 +73,8 @@ class Workload:
 
 def imbalance(rows: int, step: int, cycles: float = math.inf) -> float:
     """How much longer the busiest thread takes than it would with an even share of the rows."""
-    steps, useful = -(-rows // step), max(cycles / SHORTEST_SHARE, 2)
-    counts = [(int(min(n, useful)), weight) for n, weight in THREAD_COUNTS.items()]
+    steps, useful = -(-rows // step), max(cycles / _SHORTEST_SHARE, 2)
+    counts = [(int(min(n, useful)), weight) for n, weight in _THREAD_COUNTS.items()]
     return sum(weight * n * -(-steps // n) for n, weight in counts) * step / rows
 
 
@@ -92,7 +92,7 @@ def ranked_tiles(load: Workload) -> list[tuple[float, tuple[int, ...]]]:
             total += others * math.prod(count for _, count in kinds) * cycles
             code += instructions
         tile = [dict(units).get(axis, 1) * load.width(axis) for axis in range(len(load.extents))]
-        ranked.append((total * (1 + code * CODE_WEIGHT) + code / 2, tuple(tile)))
+        ranked.append((total * (1 + code * _CODE_WEIGHT) + code / 2, tuple(tile)))
     return sorted(ranked, key=lambda choice: choice[0])
 
 
@@ -104,13 +104,13 @@ def _candidates(load: Workload) -> Iterator[Units]:
     if len(load.levels) == 1:
         if load.vector_axis is not None:
             # More than four chains spill, which only the longest repay.
-            is_long = sum(amount for _, amount in load.levels[0].arithmetic) > WINDOW
+            is_long = sum(amount for _, amount in load.levels[0].arithmetic) > _WINDOW
             yield from (((load.vector_axis, count),) for count in (2, 4, 6)[: 2 + is_long])
         return
     axes = load.unrollable[::-1]  # Among equals, inner axes keep a tile's accesses closer together.
     pairs = [pair for pair in itertools.combinations(axes, 2) if load.vector_axis in (None, *pair)]
     for chosen in [*zip(axes), *pairs]:
-        options = [[n for n in UNROLLS if n <= load.unit_count(axis)] for axis in chosen]
+        options = [[n for n in _UNROLLS if n <= load.unit_count(axis)] for axis in chosen]
         for counts in itertools.product(*options):
             if math.prod(counts) < load.target.registers:
                 yield tuple(zip(chosen, counts, strict=True))
@@ -140,13 +140,13 @@ def _tile_cycles(load: Workload, units: Units) -> tuple[float, float]:
             reused = sorted(n for axes in level.operands if (n := copies(axes)) < held)
             loads += 4 * max(held + sum(reused[:-1]) + 1 - load.target.registers, 0)
             # The processor overlaps a short chain of additions with the next tile's.
-            waiting = LATENCY * 1.1 * min(level.own_trips / WINDOW, 1)
+            waiting = LATENCY * 1.1 * min(level.own_trips / _WINDOW, 1)
         else:
             chain = sum(amount for _, amount in level.arithmetic)
-            is_long = chain > WINDOW * 0.8 and len(load.levels) == 1
+            is_long = chain > _WINDOW * 0.8 and len(load.levels) == 1
             waiting = arithmetic / 2 + chain / 4 if is_long else 0
-        fetching = total(level.bytes) / load.target.vector_bits * 8 * FETCH
-        busiest = max(loads / (SUSTAINED_LOADS if held else 2), arithmetic / 2, fetching, waiting)
+        fetching = total(level.bytes) / load.target.vector_bits * 8 * _FETCH
+        busiest = max(loads / (_SUSTAINED_LOADS if held else 2), arithmetic / 2, fetching, waiting)
         friction = (loads + arithmetic + 2 * fetching + (LOOP_OVERHEAD if held else 0)) / 16
         cycles += level.trips * (busiest + friction)
         instructions += loads + arithmetic

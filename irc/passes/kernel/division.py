@@ -14,6 +14,7 @@ from irc.passes.kernel.analysis import (
     accessed_tensors,
     extent,
     footprint,
+    has_independent_points,
     independent_axes,
     point_count,
     reads_weights,
@@ -45,7 +46,7 @@ def widen_rows(kernels: Iterable[kernel.Generic]) -> None:
     """Gives kernels whose first axis is short enough rows to share a loop with their neighbours."""
     widened: set[Op | None] = set()
     for op in kernels:
-        if len(op.axes) > 1 and independent_axes(op) == op.axes:
+        if len(op.axes) > 1 and has_independent_points(op):
             axes = op.axes
             _lead_with_batch(op)
             follows = isinstance(op.sizes[0], Expr) and any(

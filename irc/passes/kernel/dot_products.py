@@ -117,9 +117,11 @@ def _word_product(
 
 
 def _is_whole_axis(x: Value, axis: int) -> bool:
-    is_windowed = isinstance(x.op, Windows) and (axis in x.op.sliding_axes or axis >= x.op.x.rank)
+    if isinstance(x.op, Windows):
+        is_windowed = axis in x.op.sliding_axes or axis >= x.op.x.rank
+        return not is_windowed and _is_whole_axis(x.op.x, axis)
     size = x.shape[axis]
-    return isinstance(size, int) and size > 1 and not is_windowed
+    return isinstance(size, int) and size > 1
 
 
 def _words(x: Value, axis: int, element: ScalarType) -> Value:

@@ -16,9 +16,9 @@ from irc.passes.kernel.analysis import (
     has_named_sizes,
     independent_axes,
     is_free,
-    is_fresh,
     is_permutation,
     is_weights,
+    makes_new_tensors,
     op_cost,
     overwrites_all,
     point_count,
@@ -32,16 +32,16 @@ from irc.passes.kernel.axes import divisions, normalize, split_away_division
 from irc.passes.kernel.building import BodyCopier, Point, as_index, refresh_results
 from irc.passes.kernel.workload import is_fused_multiply
 
-MAX_OPS = 256
+_MAX_OPS = 256
 """The C compiler's time grows faster than a loop's body."""
-REDUCTION = 24
+_REDUCTION = 24
 """How many ops a reduction counts as, since it is a loop over a whole register tile."""
-MAX_STORES = 12
-MAX_DIVISIONS = 24
+_MAX_STORES = 12
+_MAX_DIVISIONS = 24
 """In an address. Each reshape of a transpose would double them."""
-CHEAP = 4
+_CHEAP = 4
 """The most arithmetic that is better done twice than stored."""
-POLYNOMIAL, FEW = 20, 32
+_POLYNOMIAL, _FEW = 20, 32
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class _Fusion:
     def run(self) -> None:
         # Going backwards, the small kernel is always copied into the large one.
         for op in reversed(list(self.region)):
-            if isinstance(op, kernel.Generic) and is_free(op) and _is_plain(op):
+            if isinstance(op, kernel.Generic) and is_free(op) and makes_new_tensors(op):
                 if not _reduces(op):
                     self.recompute(op)
                 if not any(result.uses for result in op.results):
@@ -101,7 +101,7 @@ class _Fusion:
         for op in (consumer, producer):
             if op not in self.op_counts:
                 self.op_counts[op] = sum(
-                    REDUCTION if isinstance(x, kernel.Reduce) else _is_arithmetic(x)
+                    _REDUCTION if isinstance(x, kernel.Reduce) else _is_arithmetic(x)
                     for x in op.walk()
                 )
         if (
@@ -111,7 +111,7 @@ class _Fusion:
         ):
             return False
         total = self.op_counts[consumer] + self.op_counts[producer]
-        if total > MAX_OPS and self.op_counts[producer]:
+        if total > _MAX_OPS and self.op_counts[producer]:
             return False
         self.op_counts[consumer] = total
         return True
@@ -124,9 +124,9 @@ class _Fusion:
         size = point_count(producer.axes)
         cost = sum(map(op_cost, filter(_is_arithmetic, producer.body)))
         is_view = cost == 0 and len(producer.loads) <= 1
-        if not (is_view or (size == 1 and cost <= CHEAP)):
+        if not (is_view or (size == 1 and cost <= _CHEAP)):
             runs = [run_count(group[0]) for group in groups]
-            is_cheap = cost <= CHEAP and max(runs, default=0) <= size and _reads_little(producer)
+            is_cheap = cost <= _CHEAP and max(runs, default=0) <= size and _reads_little(producer)
             if sum(map(len, groups)) < len(users) or not (sum(runs) <= size or is_cheap):
                 return
         for group in groups:
@@ -134,7 +134,7 @@ class _Fusion:
             if consumer.region is not self.region and not is_view:
                 continue  # It would run once for each trip of a loop.
             point = _point_for(group[0])
-            most = 0 if run_count(group[0]) > size else MAX_DIVISIONS
+            most = 0 if run_count(group[0]) > size else _MAX_DIVISIONS
             if len(divisions(*point)) <= most and self.has_room(consumer, producer):
                 _replace_loads(producer, group, point)
 
@@ -147,7 +147,7 @@ class _Fusion:
             return None
         inside = [user for user in users if holders[user] is consumer]
         loads = [each for each in inside if isinstance(each, kernel.Load) and not each.word]
-        if loads != inside or len(producer.stores) + len(consumer.stores) > MAX_STORES:
+        if loads != inside or len(producer.stores) + len(consumer.stores) > _MAX_STORES:
             return None
         for load in loads:
             if load.region is not consumer.body or not overwrites_all(store_of(load.tensor)):
@@ -171,11 +171,6 @@ class _Fusion:
         return consumer
 
 
-def _is_plain(op: kernel.Generic) -> bool:
-    """Whether each point makes one element of each result."""
-    return all(map(is_fresh, op.destinations)) and all(map(overwrites_all, op.stores))
-
-
 def _would_force_copy(consumer: Op, producer: kernel.Generic) -> bool:
     """Whether the producer reads a small part of what the consumer could update in place."""
     updated = consumer.destinations if isinstance(consumer, kernel.Generic) else []
@@ -190,7 +185,7 @@ def _would_stall(*kernels: Op) -> bool:
     chains, so it runs twice as fast in a kernel of its own."""
     ops = [op for each in kernels if isinstance(each, kernel.Generic) for op in each.body]
     has_product = any(map(is_fused_multiply, [op for op in ops if type(op) is kernel.Reduce]))
-    return has_product and any(op_cost(op) >= POLYNOMIAL and run_count(op) > FEW for op in ops)
+    return has_product and any(op_cost(op) >= _POLYNOMIAL and run_count(op) > _FEW for op in ops)
 
 
 def _reads_little(op: kernel.Generic) -> bool:

@@ -17,6 +17,7 @@ from irc.ir import Error, Module, Op, Pass, Region, Value, builder
 from irc.ir.expr import Size, maximum, minimum, product
 from irc.ir.rewriter import Patterns, Replacement, erase_dead
 from irc.ir.types import DYNAMIC, ScalarType, f32, f64, i32, i64, ui64
+from irc.passes.graph.common.axes import inverse_permutation
 from irc.passes.graph.common.signs import spell_out_signs
 from irc.passes.graph.common.typical import stays_within, typical, typical_count
 from irc.passes.graph.lower_to_graph import LowerToGraph
@@ -165,8 +166,7 @@ def _size(op: shape.SizeValue) -> Replacement:
 
 @lowers(shape.Transpose)
 def _transpose(op: shape.Transpose) -> Replacement:
-    inverse = [op.order.index(axis) for axis in range(op.x.rank)]
-    return _tabulate(op, lambda point: _at(op.x, [point[axis] for axis in inverse]))
+    return _tabulate(op, lambda at: _at(op.x, [at[x] for x in inverse_permutation(op.order)]))
 
 
 @lowers(shape.Reverse)

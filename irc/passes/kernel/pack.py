@@ -79,14 +79,14 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         )
         is_strided = stride(load.address, vector_axis) != 1
         is_whole = tile[vector_axis] >= bounds(size_of(vector_axis))[1]
-        is_free = reads_weights(load) and extent(vector_axis) > op.lanes
+        costs_nothing = reads_weights(load) and extent(vector_axis) > op.lanes
         cuts = [variable(atom) for atom in divisions(load.address)]
         if vector_axis in leaves(*cuts) or not (
-            is_free or is_strided or (is_large and not is_whole)
+            costs_nothing or is_strided or (is_large and not is_whole)
         ):
             continue
         wants_panels |= is_large or is_strided or typical_count(load.tensor) > _MANY_WEIGHTS
-        if can_pack_ahead(load) and not cuts:
+        if can_pack_ahead(load) and _is_linear(load, dependence):
             # One layout suits every tile, so that specialisations can share their weights.
             width = op.lanes if reads_weights(load) else tile[vector_axis]
             _pack_whole(load, vector_axis, width, op.lanes)
@@ -102,6 +102,10 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
                 merge_axes(reduce)
         order = op.order or range(len(op.axes))
         op.order = tuple(sorted(order, key=lambda axis: op.axes[axis] not in outer))
+
+
+def _is_linear(load: kernel.Load, dependence: Dependence) -> bool:
+    return all(stride(load.address, axis) is not None for axis in dependence[load])
 
 
 def _pack_scalars(
@@ -124,7 +128,7 @@ def _pack_scalars(
         return
     for axis, width in zip(op.axes, op.tile, strict=True):
         is_along = stride(load.address, axis) == 1 and 1 < width < extent(axis)
-        if is_along and can_pack(load, axis, dependence) and not divisions(load.address):
+        if is_along and can_pack(load, axis, dependence) and _is_linear(load, dependence):
             if copy := _pack_whole(load, axis, width, 1 << (width - 1).bit_length(), tiles):
                 # It goes through the operand row by row, and threads share the rows.
                 last = len(copy.axes) - 1

@@ -26,7 +26,7 @@ from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.storage import overwritten
 from irc.target import DEFAULT_TARGET, Target, target_named
 
-MAX_KERNELS = 40
+_MAX_KERNELS = 40
 WORTH_THREADS = 25_000
 """In vector instructions: a few microseconds, against a fraction of one to start and join."""
 
@@ -143,7 +143,7 @@ class _Grouping:
             assert isinstance(op, kernel.Generic)
             shared = common_factor(groups[-1].rows, self.rows[op])
             if groups[-1].kernels and (
-                are_few(shared, op) or len(groups[-1].kernels) >= MAX_KERNELS
+                are_few(shared, op) or len(groups[-1].kernels) >= _MAX_KERNELS
             ):
                 groups.append(_Group())
             groups[-1].kernels.append(op)
@@ -168,7 +168,7 @@ class _Grouping:
             groups = self.groups(part)
             # Lone kernels with the same number of rows save a wait for each other.
             rows = groups[0].rows or self.rows[part[0]]
-            if len(part) == 1 and rows in hosts and len(hosts[rows].kernels) < MAX_KERNELS:
+            if len(part) == 1 and rows in hosts and len(hosts[rows].kernels) < _MAX_KERNELS:
                 hosts[rows].kernels += groups[0].kernels
                 continue
             if len(part) == 1 and groups[0].rows:
@@ -188,7 +188,7 @@ class _Grouping:
         for ops in self.levels():
             for item in self.schedule(ops):
                 is_serial = isinstance(item, _Group) and not item.rows
-                if not is_serial or len(serial.kernels) >= MAX_KERNELS:
+                if not is_serial or len(serial.kernels) >= _MAX_KERNELS:
                     emit(serial)
                     serial = _Group()
                 if isinstance(item, _Group) and is_serial:

@@ -12,7 +12,7 @@ from irc.dialects.graph.control import Cond, While
 from irc.ir import Effect, Module, Op, Pass, Region, Value, builder
 from irc.ir.types import TensorType
 from irc.passes.kernel.analysis import (
-    independent_axes,
+    has_independent_points,
     is_ahead,
     is_scheduled,
     overwrites_all,
@@ -105,8 +105,8 @@ class _Placement:
             first = origins[value]
             maker = first.op
             if home and isinstance(maker, kernel.Generic) and maker.region is self.region:
-                is_free = first not in overwritten(maker) and overwrites_all(store_of(first))
-                if is_free and reads_before_writing(first, home) and self.sink(maker, home, home):
+                is_spare = first not in overwritten(maker) and overwrites_all(store_of(first))
+                if is_spare and reads_before_writing(first, home) and self.sink(maker, home, home):
                     set_destination(first, home)
         # What follows must be exact, which halving an interval many times is not.
         self.time = {op: position for position, op in enumerate(self.region)}
@@ -163,7 +163,7 @@ def reads_before_writing(new: Value, old: Value) -> bool:
     loads = [load for load in op.loads if load.tensor is old]
     return not loads or (
         all(load.region is op.body and load.address == store_of(new).address for load in loads)
-        and independent_axes(op) == op.axes
+        and has_independent_points(op)
     )
 
 

@@ -15,10 +15,9 @@ from irc.passes.kernel.analysis import (
     has_named_sizes,
     independent_axes,
     is_free,
-    is_fresh,
     is_frozen,
     is_weights,
-    overwrites_all,
+    makes_new_tensors,
     point_count,
     run_count,
 )
@@ -53,11 +52,10 @@ class Precompute(Pass, name="precompute"):
             erase_dead(function.body)
 
 
-def put_ahead(op: kernel.Generic) -> kernel.Tiles:
+def put_ahead(op: kernel.Generic) -> None:
     region, following = op.region, op.next
     rows = op.sizes[0] if op.axes and op.axes[0] in independent_axes(op) else 0
-    region.insert(tiles := enclose([op], rows, ahead=True), following)
-    return tiles
+    region.insert(enclose([op], rows, ahead=True), following)
 
 
 def _fold(op: kernel.Generic) -> None:
@@ -77,5 +75,4 @@ def _can_go_ahead(op: kernel.Generic) -> bool:
     most_loads = LONGEST_SUM * points if any(map(is_frozen, sources)) else _MOST_GROWTH * read
     is_short = all(run_count(x) <= min(most_loads, LONGEST_SUM * points) for x in op.loads)
     is_only_read = all(isinstance(user, kernel.Load) for x in op.results for user in x.uses)
-    is_new = all(map(is_fresh, op.destinations)) and all(map(overwrites_all, op.stores))
-    return is_new and is_only_read and is_short and points <= _MOST_GROWTH * read
+    return makes_new_tensors(op) and is_only_read and is_short and points <= _MOST_GROWTH * read

@@ -28,12 +28,12 @@ from irc.target import CACHE_LINE
 
 LONGEST_SUM = 8192
 """Rounding errors grow with the length of a sum."""
-SHORTEST_CHUNK = 512
-CHUNKS_FOR_THREADS = 16
-MAX_PARTIALS = 1 << 17
-LARGE_PARAMETER = 1 << 14
-LARGE_OPERAND, WIDE_ROW, FEW_USES = 1 << 19, 256, 16
-LONGEST_PANEL = 1024
+_SHORTEST_CHUNK = 512
+_CHUNKS_FOR_THREADS = 16
+_MAX_PARTIALS = 1 << 17
+_LARGE_PARAMETER = 1 << 14
+_LARGE_OPERAND, _WIDE_ROW, _FEW_USES = 1 << 19, 256, 16
+_LONGEST_PANEL = 1024
 _FINEST_SHARE = 8
 """How many times shorter than the best length a chunk may be."""
 
@@ -88,7 +88,7 @@ def _reads_updated_rows(reduce: kernel.Reduce) -> bool:
                 typical_count(each.tensor),
             )
             is_ragged = row * each.result.element.bytes % CACHE_LINE
-            if is_ragged and row * extent(reduce.axes[0]) == count >= LARGE_PARAMETER:
+            if is_ragged and row * extent(reduce.axes[0]) == count >= _LARGE_PARAMETER:
                 ties = (attributes.get(TIED) for attributes in function.res_attrs)
                 if each.tensor.position in ties:
                     return True
@@ -105,21 +105,21 @@ def _chunks_for_caches(op: kernel.Generic, reduce: kernel.Reduce) -> int:
                 length * outputs // count,
                 typical_stride(each.address, reduce.axes[-1]) or 0,
             )
-            if count >= LARGE_OPERAND and row >= WIDE_ROW and uses <= FEW_USES:
+            if count >= _LARGE_OPERAND and row >= _WIDE_ROW and uses <= _FEW_USES:
                 # Too few to repay packing: take so few rows that each is a stream.
-                return length // max(2 * FEW_USES, 8 * uses)
-            if length > 4 * LONGEST_PANEL and row > 1 and uses > FEW_USES:
-                return min(length // LONGEST_PANEL, 32 * MAX_PARTIALS // outputs)
+                return length // max(2 * _FEW_USES, 8 * uses)
+            if length > 4 * _LONGEST_PANEL and row > 1 and uses > _FEW_USES:
+                return min(length // _LONGEST_PANEL, 32 * _MAX_PARTIALS // outputs)
     return 1
 
 
 def _chunk_count(op: kernel.Generic, reduce: kernel.Reduce) -> int:
     length, outputs = point_count(reduce.axes), point_count(op.axes)
     chunks = 1
-    is_across = outputs > 1 and length >= 4 * SHORTEST_CHUNK and _is_outermost(op, reduce)
+    is_across = outputs > 1 and length >= 4 * _SHORTEST_CHUNK and _is_outermost(op, reduce)
     is_across &= not any(isinstance(x, kernel.Load) and reads_weights(x) for x in reduce.body)
-    if is_across or (outputs < CHUNKS_FOR_THREADS and length > LONGEST_SUM):
-        chunks = min(length // SHORTEST_CHUNK, CHUNKS_FOR_THREADS, MAX_PARTIALS // outputs)
+    if is_across or (outputs < _CHUNKS_FOR_THREADS and length > LONGEST_SUM):
+        chunks = min(length // _SHORTEST_CHUNK, _CHUNKS_FOR_THREADS, _MAX_PARTIALS // outputs)
     elif len(op.axes) > 1 and _reads_updated_rows(reduce):
         # The partial sums must stay smaller than the parameter.
         most = length * extent(op.axes[-1]) // (2 * outputs)
@@ -152,7 +152,7 @@ def _chunk_rows(op: kernel.Generic, reduce: kernel.Reduce) -> int | None:
         return None
     # Whole chunks let the first stage share a loop with kernels that make its rows.
     is_even = (n for n in range(rows, rows // 2, -1) if total % n == 0)
-    return rows if len(reduce.axes) == 1 and total < 4 * SHORTEST_CHUNK else next(is_even, rows)
+    return rows if len(reduce.axes) == 1 and total < 4 * _SHORTEST_CHUNK else next(is_even, rows)
 
 
 def _split(op: kernel.Generic, reduce: kernel.Reduce, rows: int) -> kernel.Generic:

@@ -10,7 +10,11 @@ from irc.dialects.graph.reduction import Sort
 from irc.ir import Module, Pass, Value
 from irc.passes.graph.common.sort_keys import LANES, suits_network
 from irc.passes.graph.common.typical import typical
-from irc.passes.kernel.analysis import Dependence, extent, independent_axes, keeps_order
+from irc.passes.kernel.analysis import (
+    Dependence,
+    extent,
+    reorderable_axes,
+)
 from irc.passes.kernel.cost_model import imbalance, ranked_tiles
 from irc.passes.kernel.division import FEWEST_ROWS
 from irc.passes.kernel.workload import Vectorized, lane_step
@@ -21,7 +25,11 @@ from irc.target import DEFAULT_TARGET, Target, target_named
 class Vectorize(Pass, name="vectorize"):
     """Gives each kernel, or else its reductions, the vector axis that the cost model likes best.
 
-    kernel.generic %i, %j in [64, 128] with {lanes = 8, vector_axis = 1}
+        kernel.generic %i, %j in [64, 128]
+
+    becomes
+
+        kernel.generic %i, %j in [64, 128] with {lanes = 8, vector_axis = 1}
     """
 
     target: str = DEFAULT_TARGET
@@ -29,20 +37,20 @@ class Vectorize(Pass, name="vectorize"):
     def run(self, module: Module) -> None:
         target = target_named(self.target)
         for op in module.walk() if target.has_vectors else ():
-            if isinstance(op, kernel.Generic) and not _is_scheduled(op):
+            if isinstance(op, kernel.Generic) and not _has_lanes_or_tile(op):
                 _vectorize(op, target)
             elif isinstance(op, Sort) and suits_network(op):
                 op.attributes.setdefault(LANES, target.vector_bits // op.result.element.bits)
 
 
-def _is_scheduled(op: kernel.Generic) -> bool:
+def _has_lanes_or_tile(op: kernel.Generic) -> bool:
     return op.tile is not None or any("lanes" in each.attributes for each in op.walk())
 
 
 def _vector_axes(op: kernel.Generic) -> list[Value]:
     """The axes along which lanes never store to one place, and some access is contiguous."""
     dependence = Dependence(op)
-    axes = independent_axes(op) if keeps_order(op) else op.axes
+    axes = reorderable_axes(op)
     safe = [
         a for a in axes if extent(a) > 1 and all(lane_step(s, a, dependence) for s in op.stores)
     ]

@@ -19,18 +19,18 @@ from irc.passes.kernel.analysis import (
     extent,
     extents,
     footprint,
-    independent_axes,
     keeps_order,
     op_cost,
     point_count,
     reads_weights,
+    reorderable_axes,
     size_of,
     typical_stride,
 )
 from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
 from irc.target import Target
 
-TRANSPOSING = 3
+_TRANSPOSING = 3
 """Instructions for each vector of a square that is transposed in registers."""
 _CONFLICT, _FAR = 2.5, 1.4
 """What loading a scalar costs if its rows evict each other, or if no cache near holds them."""
@@ -97,7 +97,7 @@ class Vectorized:
     @property
     def workload(self) -> Workload:
         op = self.op
-        free = independent_axes(op) if keeps_order(op) else op.axes
+        free = reorderable_axes(op)
         return Workload(
             extents(op),
             op.axes.index(self.axis) if self.axis else None,
@@ -188,8 +188,8 @@ class Vectorized:
                     if not can_pack_ahead(op):
                         self._packing_cycles += point_count(self.dependence[op]) / lanes * cost / 2
                     cost = 1
-                elif cost > TRANSPOSING and self._can_transpose(op):
-                    cost = TRANSPOSING
+                elif cost > _TRANSPOSING and self._can_transpose(op):
+                    cost = _TRANSPOSING
                 loads[axes] += cost * (2 if isinstance(op, kernel.Store) else 1)
                 width = lanes if axis in self.dependence[op] else 1
                 moved[axes] += width * accessed_tensors(op)[0].element.bytes

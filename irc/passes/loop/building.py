@@ -21,6 +21,11 @@ class Storage:
     buffer: Value
     start: Size = 0
 
+    @staticmethod
+    def of(buffer: Value) -> Storage:
+        """For a buffer of any rank."""
+        return Storage(view(buffer, [buffer.shaped.count]))
+
     def load(self, position: Size, type_: Type | None = None, **attributes: Any) -> Value:
         types = [type_ or self.buffer.element]
         return loop.Load.emit(self.buffer, at=[position - self.start], types=types, **attributes)
@@ -64,8 +69,7 @@ def for_range(
 
 
 def copy_buffer(source: Value, destination: Value) -> None:
-    count = source.shaped.count
-    old, new = (Storage(view(each, [count])) for each in (source, destination))
+    count, old, new = source.shaped.count, Storage.of(source), Storage.of(destination)
     for_range(0, count, lambda position, _: new.store(old.load(position), position))
 
 

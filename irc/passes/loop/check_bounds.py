@@ -12,7 +12,7 @@ from irc.ir.attributes import UNIT
 from irc.ir.expr import Size
 from irc.ir.ranges import proves
 from irc.ir.types import DYNAMIC
-from irc.passes.loop.building import Storage, copy_buffer, for_range, view
+from irc.passes.loop.building import Storage, copy_buffer, for_range
 
 CHECKED = "irc.checked"
 """On a function: its accesses are in range or checked, and it reads nothing that it did not set."""
@@ -81,5 +81,5 @@ def _write_last(buffer: Value, function: Function) -> None:
 
 
 def _zero(buffer: Value) -> None:
-    flat, zero = Storage(view(buffer, [buffer.shaped.count])), constant_like(0, buffer.element)
+    flat, zero = Storage.of(buffer), constant_like(0, buffer.element)
     for_range(0, buffer.shaped.count, lambda position, _: flat.store(zero, position))

@@ -9,7 +9,7 @@ from irc.dialects.constant import constant_like
 from irc.dialects.elementwise import astype, bitcast
 from irc.dialects.functions import equal, isnan, larger, not_equal, smaller, where
 from irc.ir import Value
-from irc.ir.types import ScalarType, VectorType, bf16, f32, i1, i16, i32, ui16, ui32
+from irc.ir.types import ScalarType, VectorType, bf16, f16, f32, f64, i1, i16, i32, ui16, ui32
 from irc.target import Target
 
 
@@ -21,9 +21,10 @@ def expand_conversion(x: Value, to: ScalarType, target: Target) -> Value | None:
     if source.is_half:
         return astype(_widen_bf16(x) if source is bf16 else _widen_f16(x), to)
     if to.is_half:
-        return bitcast(
-            astype((_round_bf16 if to is bf16 else _round_f16)(astype(x, f32)), ui16), to
-        )
+        if (source, to) == (f64, f16):
+            x = _round_to_odd(x)
+        rounded = (_round_bf16 if to is bf16 else _round_f16)(astype(x, f32))
+        return bitcast(astype(rounded, ui16), to)
     if to is i1:
         return not_equal(x, 0)
     if source is i1:
@@ -51,6 +52,14 @@ def _saturate(x: Value, to: ScalarType) -> Value:
     is_inside = (x > float(low)) & (x < float(high + 1))
     inside = astype(where(is_inside, x, 0), to)
     return where(x >= float(high + 1), high, where(x <= float(low), low, inside))
+
+
+def _round_to_odd(x: Value) -> Value:
+    """In f32, with the last bit set if anything was lost. A second rounding is then right."""
+    near = astype(x, f32)
+    bits, back = bitcast(near, ui32), astype(near, f64)
+    truncated = where(abs(back) > abs(x), bits - 1, bits)
+    return bitcast(where(equal(back, x), bits, truncated | 1), f32)
 
 
 def _widen_bf16(x: Value) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import cast
 
 from irc.dialects import functions, loop
@@ -55,6 +56,7 @@ def type_suffix(type_: Type) -> str:
 class _Expander:
     def __init__(self, module: Module, target: Target) -> None:
         self.module, self.target = module, target
+        self.first_function = next(iter(module.all(Function)), None)
         self.helpers: dict[object, Function | None] = {}
 
     def expand_all(self, ops: list[Op], inside: object = None) -> None:
@@ -99,7 +101,7 @@ class _Expander:
                 builder.insert(x.op.clone({})).result
                 if isinstance(x.op, ConstantOp)
                 else helper.add_parameter(x.type, name)
-                for x, name in zip(op.operands, "xyz", strict=False)
+                for x, name in zip(op.operands, chain("xyz", repeat("more")), strict=False)
             ]
             result = None if is_raw else _expansion(op, operands, self.target)
             result = result or _lane_by_lane(op, operands)
@@ -113,8 +115,7 @@ class _Expander:
             > _LONGEST_INLINE + 1
         ):
             helper.sym_name = self.module.unused_name(helper.sym_name)
-            first_user = next(each for each in self.module.all(Function) if not each.is_private)
-            self.module.body.insert(helper, first_user)
+            self.module.body.insert(helper, self.first_function)
         return helper
 
 

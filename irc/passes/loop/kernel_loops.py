@@ -11,7 +11,7 @@ from irc.dialects import functions, kernel, loop
 from irc.ir import Region, Value, builder
 from irc.ir.expr import Size, bounds, minimum, stride
 from irc.ir.ranges import constant_factor
-from irc.passes.kernel.analysis import Dependence, independent_axes, size_of
+from irc.passes.kernel.analysis import Dependence, has_independent_points, size_of
 from irc.passes.kernel.workload import can_pack
 from irc.passes.loop.building import Storage, for_range, if_positive, index_value, when
 from irc.passes.loop.panel import Panel
@@ -50,7 +50,7 @@ def _may_repeat(op: kernel.Generic, axis: Value) -> bool:
     reads_own = any(load.tensor in op.destinations for load in op.loads)
     is_linear = all(stride(load.address, axis) is not None for load in op.loads)
     is_pure = not reads_own and not any(store.combines for store in op.stores)
-    is_apart = independent_axes(op) == op.axes
+    is_apart = has_independent_points(op)
     return bounds(size_of(axis))[0] >= op.lanes and is_linear and is_pure and is_apart
 
 

@@ -106,7 +106,7 @@ class _Lowering:
             )
 
         def flat(buffer: Value) -> Storage:
-            return Storage(view(buffer, [buffer.shaped.count]))
+            return Storage.of(buffer)
 
         old = self.function
         pairs = list(zip(old.parameters, old.parameter_attributes, strict=True))
@@ -217,7 +217,7 @@ class _Lowering:
         elif isinstance(op, TensorConstant):
             if op.result not in self.storage:
                 data = Data.emit(value=op.dense).named(op.result.name)
-                self.storage[op.result] = Storage(view(data, [data.shaped.count]))
+                self.storage[op.result] = Storage.of(data)
         elif isinstance(op, CheckRange):
             build_check(op, self.storage[op.x])
         elif isinstance(op, Cumulative | Sort):
@@ -336,7 +336,7 @@ def _read(buffer: Value, type_: Type) -> Value:
     """What a function on buffers gets as a parameter of this type."""
     if isinstance(type_, MemRefType):
         return view(buffer, type_.shape)
-    return Storage(view(buffer, [buffer.shaped.count])).load(0, type_)
+    return Storage.of(buffer).load(0, type_)
 
 
 def _write(value: Value, home: Storage) -> None:

@@ -26,7 +26,11 @@ SCRATCH = "irc.scratch_bytes"
 class PlanMemory(Pass, name="plan-memory"):
     """Gives each `loop.alloc` an offset. Buffers that are never alive together share memory.
 
-    %h = loop.alloc {offset = 32768} : memref<8192xf32>
+        %h = loop.alloc : memref<8192xf32>
+
+    becomes
+
+        %h = loop.alloc {offset = 32768} : memref<8192xf32>
     """
 
     def run(self, module: Module) -> None:

@@ -11,9 +11,9 @@ from irc.ir.types import VectorType
 from irc.passes.graph.common.typical import typical, typical_count
 from irc.target import CACHE_LINE
 
-SMALLEST_BYTES = 24 * 1024
+_SMALLEST_BYTES = 24 * 1024
 """A smaller buffer is likely to be in the first-level cache."""
-FEWEST_TRIPS = 16
+_FEWEST_TRIPS = 16
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Prefetch(Pass, name="prefetch"):
                 isinstance(op, loop.For)
                 and op.results
                 and not is_done
-                and _trips(op) >= FEWEST_TRIPS
+                and _trips(op) >= _FEWEST_TRIPS
             ):
                 _prefetch_epilogue(op)
 
@@ -67,6 +67,6 @@ def _is_stream(op: loop.Access, later: set[Op]) -> bool:
     """Whether it goes through a large buffer, at an address that is known ahead."""
     buffer, variables = op.accessed, op.operands[len(op.declared_operands) :]
     is_known = bool(variables) and not any(each.op in later for each in (buffer, *variables))
-    is_large = typical_count(buffer) * buffer.element.bytes >= SMALLEST_BYTES
+    is_large = typical_count(buffer) * buffer.element.bytes >= _SMALLEST_BYTES
     is_vector = isinstance(op.moved_type, VectorType) and op.stride == 1 and buffer.rank == 1
     return is_large and is_vector and is_known
