@@ -5,9 +5,6 @@ from __future__ import annotations
 import os
 
 from irc.ir import Error
-from irc.runtime.support import support
-
-pool = support
 
 MAX_THREADS = 256
 

@@ -24,7 +24,8 @@ from irc.runtime.buffers import Buffer
 from irc.runtime.machine_code import MachineCode
 from irc.runtime.native import NativeExecutable
 from irc.runtime.profile import Profile, profiling
-from irc.runtime.threads import pool, thread_count
+from irc.runtime.support import support
+from irc.runtime.threads import thread_count
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ def measure(function: Function, given: Sequence[Array | None], seed: int, limit:
         executable = NativeExecutable(
             function, MachineCode.of(module_of(function), function.sym_name)
         )
-    pool()
+    support()
     sizes = {name: typical(variable(name), function) for name in executable.sizes}
     for gap in executable.assumed:
         if value_at(gap, sizes) < 0:

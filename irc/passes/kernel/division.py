@@ -42,7 +42,7 @@ def are_few(rows: Size, op: kernel.Generic) -> bool:
     return expected < FEWEST_ROWS or (is_open and work(op) > _HEAVY_ROW * expected)
 
 
-def widen_rows(kernels: Iterable[kernel.Generic]) -> None:
+def widen_rows(kernels: Iterable[kernel.Generic], updated: set[Value]) -> None:
     """Gives kernels whose first axis is short enough rows to share a loop with their neighbours."""
     widened: set[Op | None] = set()
     for op in kernels:
@@ -54,7 +54,9 @@ def widen_rows(kernels: Iterable[kernel.Generic]) -> None:
             )
             while len(op.axes) > 1 and (follows or are_few(op.sizes[0], op)):
                 if _has_operand_for_each_row(op):
-                    _join_in_blocks(op)
+                    # A thread should keep to its own part of what it will update.
+                    if updated.isdisjoint(load.tensor for load in op.loads):
+                        _join_in_blocks(op)
                     break
                 if not _can_join(op):
                     break

@@ -67,8 +67,9 @@ class _Grouping:
         self.ops = [op for op in region if not _is_instant(op) and not op.is_terminator]
         kernels = [op for op in self.ops if isinstance(op, kernel.Generic) and is_free(op)]
         self.work: dict[Op, int] = {op: work(op) * 32 // target.vector_bits for op in kernels}
-        widen_rows(op for op in kernels if 4 * self.work[op] >= WORTH_THREADS)
         self.division = Division(region, target)
+        heavy = (op for op in kernels if 4 * self.work[op] >= WORTH_THREADS)
+        widen_rows(heavy, self.division.updated)
         self.rows: dict[Op, Size] = {op: self.division.rows(op) for op in kernels}
         self.needs = self.find_needs()
 
