@@ -81,8 +81,7 @@ def _find(name: str) -> Any:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        value = _find(name)
-        if name != "Error":
+        if name != "Error" and not name.startswith("_"):
             importlib.import_module("irc.ir.plugins").load_installed_plugins()
-        globals()[name] = value
+        value = globals()[name] = _find(name)
         return value

@@ -5,7 +5,7 @@ Images are `[batch, height, width, channels]`. A loss gives one value a row and 
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -278,3 +278,19 @@ def softmax_cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Array:
 def mean(x: ArrayLike, axis: Any = None, *, keepdims: bool = False) -> Array:
     axes = None if axis is None else as_tuple(axis)
     return _layer("mean", as_array(x), axes=axes, keepdims=keepdims)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """An op that needs no function of its own takes its operands, and then its attributes."""
+        if f"nn.{name}" not in OPS:
+            raise AttributeError(f"module 'irc.nn' has no attribute '{name}'", name=name)
+
+        def layer(*operands, **attributes):
+            first, *others = map(as_array, operands)
+            results = _results(name, *_floats(first), *others, **attributes)
+            return results[0] if len(results) == 1 else tuple(results)
+
+        layer.__name__, layer.__doc__ = name, OPS[f"nn.{name}"].__doc__
+        return layer

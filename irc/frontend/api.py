@@ -1,5 +1,7 @@
 """The names that `irc` offers for arrays and for functions of them."""
 
+import typing as _typing
+
 from irc.frontend.arrays.array import Array as Array
 from irc.frontend.arrays.pytree import tree_map as tree_map
 from irc.frontend.arrays.variable import Variable as Variable
@@ -24,3 +26,6 @@ from irc.frontend.transforms.grad import value_and_grad as value_and_grad
 from irc.frontend.transforms.grad import vjp as vjp
 from irc.frontend.transforms.tape import GradientTape as GradientTape
 from irc.frontend.transforms.vmap import vmap as vmap
+
+if not _typing.TYPE_CHECKING:
+    from irc.frontend.namespace.elementwise import function_of_record as __getattr__  # noqa: F401

@@ -38,9 +38,9 @@ def every_layer(key):
     }
 
 
-def test_every_op_has_a_function():
-    traced = {op.name for op in irc.trace(every_layer, random.key(0)).walk()}
-    assert {name for name in OPS if name.startswith("nn.")} <= traced
+def test_an_op_without_a_function_of_its_own_gets_one():
+    assert irc.fmod(-7.0, 4.0) == -3
+    assert not hasattr(irc.nn, "nothing")
 
 
 def test_eager_and_jit_agree(backend):

@@ -12,7 +12,7 @@ import numpy as np
 
 from irc.frontend.data.fitting import Parameters, check_fit, fit_rows, with_fitted_rows
 from irc.ir import Error, Location
-from irc.ir.array_files import read_arrays
+from irc.ir.files.arrays import read_arrays
 from irc.ir.diagnostics import plural
 from irc.ir.literals import parse_number
 from irc.ir.syntax import parse_type
@@ -22,7 +22,9 @@ _NAME = r"%?(?P<name>[\w$.:/-]+)="
 _LITERAL = re.compile(
     rf"(?:{_NAME})??(?P<type>(?:(?:\d+|\?)x)*(?:u?i|b?f)\d+)(?:=(?P<elements>.*))?", re.DOTALL
 )
-_NUMBER = re.compile(rf"(?:{_NAME})?(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
+_NUMBER = re.compile(
+    rf"(?:{_NAME})?(?P<number>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf|nan))"
+)
 
 
 @dataclass(frozen=True)

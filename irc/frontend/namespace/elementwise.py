@@ -46,6 +46,13 @@ def _function(name: str, keeps_integers: bool = False) -> Callable[..., Array]:
     return function
 
 
+def function_of_record(name: str) -> Callable[..., Array]:
+    """`irc.NAME` for an elementwise function that is not listed here, such as a plugin's."""
+    if name not in ELEMENTWISE_FUNCTIONS:
+        raise AttributeError(name)
+    return _function(name)
+
+
 add, subtract, multiply, divide = map(_function, ("add", "subtract", "multiply", "divide"))
 floor_divide, remainder = map(_function, ("floor_divide", "remainder"))
 negative, abs, sign, copysign = map(_function, ("negative", "abs", "sign", "copysign"))

@@ -18,7 +18,7 @@ from irc.ir import Error, Module
 from irc.ir.attributes import DenseElements, SymbolRef
 from irc.ir.declaration import plain
 from irc.ir.diagnostics import plural
-from irc.ir.types import Array, i32, scalar_type
+from irc.ir.types import Array, i32, type_of
 from irc.passes.graph.training.batch_step import is_batched
 
 
@@ -36,7 +36,7 @@ class Dataset:
 
     @property
     def type_names(self) -> tuple[str, ...]:
-        return tuple("x".join(map(str, (*x.shape, scalar_type(x.dtype)))) for x in self.arrays)
+        return tuple(type_of(x).bare_text for x in self.arrays)
 
     def split(self, share: float, seed: int | None) -> tuple[Dataset, Dataset]:
         """The rows to train on, and the `share` to hold out: random ones, or else the last."""
