@@ -31,9 +31,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _floats(*operands: ArrayLike) -> list[Array]:
-    """Those that are given, in one type of float."""
-    return promote(*(operand for operand in operands if operand is not None), kinds="f")
+def _floats(*operands: ArrayLike, optional: ArrayLike = None) -> list[Array]:
+    """In one type of float."""
+    return promote(*operands, *([] if optional is None else [optional]), kinds="f")
 
 
 def _results(name: str, *operands: Array, **options: Any) -> list[Array]:
@@ -93,7 +93,7 @@ def dense(
 ) -> Array:
     """`x @ weights + bias`. Each row of `x` is flattened only if its last axis does not fit the
     weights, so a sequence of one token keeps its axis. `flatten` forces the choice."""
-    operands = _floats(x, weights, bias)
+    operands = _floats(x, weights, optional=bias)
     sizes, rows = (each.shape if each.type.sizes else () for each in operands[:2])
     if flatten is None and len(sizes) > 2 and sizes[-1:] == rows[:1]:
         flatten = False
@@ -113,7 +113,7 @@ def conv2d(
     """`w` is `[height, width, channels / groups, outputs]`. `padding` is an amount, one for each
     axis, a `(before, after)` for each axis, "same" or "valid", in either case."""
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
-    return _layer("conv2d", *_floats(x, w, bias), **options)
+    return _layer("conv2d", *_floats(x, w, optional=bias), **options)
 
 
 def max_pool2d(x: ArrayLike, size: Any, stride: Any = None, padding: Any = 0) -> Array:
@@ -135,7 +135,8 @@ def layer_norm(
     if scale is None and bias is not None:
         x, bias = _floats(x, bias)
         scale = ones(bias.shape, bias.dtype)
-    return _layer("layer_norm", *_floats(x, scale, bias), epsilon=epsilon)
+    operands = _floats(x) if scale is None else _floats(x, scale, optional=bias)
+    return _layer("layer_norm", *operands, epsilon=epsilon)
 
 
 def batch_norm(
@@ -220,7 +221,7 @@ def bag_sum(
     table: ArrayLike, ids: ArrayLike, lengths: ArrayLike, weights: ArrayLike = None
 ) -> Array:
     """The sum of the table's rows at `ids`, for each of the consecutive bags of `lengths`."""
-    rows, *factors = _floats(table, weights)
+    rows, *factors = _floats(table, optional=weights)
     return _layer("bag_sum", rows, as_array(ids), as_array(lengths), *factors)
 
 
@@ -236,7 +237,7 @@ def rnn_cell(
     bias: ArrayLike = None,
 ) -> Array:
     """The new hidden state."""
-    return _layer("rnn_cell", *_floats(x, hidden, input_weights, hidden_weights, bias))
+    return _layer("rnn_cell", *_floats(x, hidden, input_weights, hidden_weights, optional=bias))
 
 
 def gru_cell(
@@ -260,7 +261,7 @@ def lstm_cell(
     bias: ArrayLike = None,
 ) -> tuple[Array, Array]:
     """The new hidden state and cell. The gates are input, forget, candidate and output."""
-    operands = _floats(x, hidden, cell, input_weights, hidden_weights, bias)
+    operands = _floats(x, hidden, cell, input_weights, hidden_weights, optional=bias)
     new_hidden, new_cell = _results("lstm_cell", *operands)
     return new_hidden, new_cell
 

@@ -12,11 +12,12 @@ from irc.frontend.arrays.program import apply
 from irc.frontend.arrays.signature import plain
 from irc.frontend.namespace.axes import as_shape
 from irc.frontend.namespace.creation import arange
-from irc.frontend.namespace.elementwise import less, where
+from irc.frontend.namespace.elementwise import clip, where
+from irc.frontend.namespace.manipulation import broadcast_to
 from irc.frontend.namespace.searching import argsort, take
 from irc.frontend.tracing.trace import Tracer
 from irc.ir import Op
-from irc.ir.types import f32, i32, i64, ui32, ui64
+from irc.ir.types import ScalarType, f32, i32, i64, ui32, ui64
 
 __all__ = [
     "bernoulli", "bits", "fold_in", "key", "normal", "permutation", "randint", "split", "uniform",
@@ -48,6 +49,12 @@ def _draw(kind: type[Op], key: ArrayLike, shape: Any, dtype: DTypeLike) -> Array
     return apply(kind, as_array(key), shape=as_shape(shape), dtype=element_type(dtype))
 
 
+def _for_each(drawn: Array, bound: ArrayLike, element: ScalarType | None = None) -> Array:
+    """A bound with more elements than were drawn would repeat them, so it raises."""
+    array = as_array(bound, element)
+    return broadcast_to(array, drawn._sizes) if array.ndim else array
+
+
 def bits(key: ArrayLike, shape: Any = (), dtype: DTypeLike = ui32) -> Array:
     return _draw(ops.RandomBits, key, shape, dtype)
 
@@ -65,22 +72,29 @@ def uniform(
 ) -> Array:
     """`minval + (maxval - minval) * u`, for `u` spread evenly over [0, 1)."""
     drawn = _draw(ops.RandomUniform, key, shape, dtype)
-    low, high = (as_array(bound, drawn.type.element) for bound in (minval, maxval))
+    low, high = (_for_each(drawn, x, drawn.type.element) for x in (minval, maxval))
     return low + (high - low) * drawn
 
 
 def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Any = None) -> Array:
     """True with the probability `p`."""
-    return less(uniform(key, as_array(p).shape if shape is None else shape), p)
+    chance = as_array(p)
+    drawn = uniform(key, chance.shape if shape is None else shape)
+    return drawn < _for_each(drawn, chance)
 
 
 def randint(
     key: ArrayLike, shape: Any, minval: ArrayLike, maxval: ArrayLike, dtype: DTypeLike = i32
 ) -> Array:
-    """Integers in `[minval, maxval)`, or `minval` if that is empty."""
-    low, high = as_array(minval, i64), as_array(maxval, i64)
+    """Those integers in `[minval, maxval)` that `dtype` holds, or `minval` if there are none."""
+    drawn, element = bits(key, shape, ui64), element_type(dtype)
+    if element.is_float:
+        fail(f"randint gives integers, not {element}")
+    least, most = element.limits
+    low = clip(_for_each(drawn, minval, i64), least, most)
+    high = clip(_for_each(drawn, maxval, i64), least, most + 1)
     count = as_array(where(high > low, high - low, 1), ui64)
-    return as_array(low + as_array(bits(key, shape, ui64) % count, i64), element_type(dtype))
+    return as_array(low + as_array(drawn % count, i64), element)
 
 
 def permutation(key: ArrayLike, x: ArrayLike) -> Array:

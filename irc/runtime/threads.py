@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from irc.ir import Error
 
 MAX_THREADS = 256
+
+_CGROUP = Path("/sys/fs/cgroup")
 
 _sharers = 1
 
@@ -21,7 +26,17 @@ def thread_count() -> int:
 
 
 def core_count() -> int:
-    return max(len(usable_cores()) // _sharers, 1)
+    return max(min(len(usable_cores()), _quota() or MAX_THREADS) // _sharers, 1)
+
+
+@cache
+def _quota() -> int | None:
+    """How many cores' worth of time a container may use. More threads would stall each other."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            time, period = (int(x) for name in names for x in (_CGROUP / name).read_bytes().split())
+            return -(-time // period) if time > 0 else None
+    return None
 
 
 def usable_cores() -> set[int]:

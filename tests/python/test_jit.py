@@ -224,3 +224,11 @@ def test_repeat_calls_take_numpy_data_in_any_layout(jit):
             np.testing.assert_array_equal(add(x, y), plain + 2)
     with pytest.raises(irc.Error, match="does not fit in i64"):
         add(plain, 2**63)
+
+
+def test_an_integer_to_a_negative_power_is_never_zero(jit):
+    assert jit(lambda n: n**-1)(4) == 0.25
+    power = jit(lambda n: 2**n)
+    assert power(3) == 8
+    with pytest.raises(irc.Error, match="exponent -1 is out of range"):
+        power(-1)

@@ -204,6 +204,21 @@ def test_functions_of_types():
     assert irc.asarray([0.1], irc.float64).item() == 0.1
 
 
+def test_linspace_between_arrays():
+    expected = np.linspace(np.arange(3), 5, 3)
+    np.testing.assert_array_equal(irc.linspace(np.arange(3), 5, 3), expected)
+
+
+def test_randint_keeps_to_its_type():
+    drawn = irc.random.randint(KEY, 500, 100, 1000, irc.int8)
+    assert set(drawn.tolist()) == set(range(100, 128))
+
+
+def test_a_single_number_is_not_iterable():
+    assert not np.iterable(irc.asarray(1.0))
+
+
+KEY = irc.random.key(0)
 MISTAKES = {
     "cannot broadcast tensor<2xf32> with tensor<3xf32>": lambda: irc.ones(2) + irc.ones(3),
     "the sizes 3 and 2 must be equal": lambda: irc.ones((2, 3)) @ irc.ones((2, 3)),
@@ -222,6 +237,15 @@ MISTAKES = {
     "cannot be changed in place": lambda: irc.ones(2).__setitem__(0, 1),
     "is not a single number": lambda: bool(irc.ones(2)),
     "a slice needs known bounds": lambda: irc.trace(lambda i: irc.ones(2)[i:], "i32"),
+    "'graph.concat' .*operand": lambda: irc.concat([]),
+    "cannot count from 0 to inf": lambda: irc.arange(np.inf),
+    "integers beyond 64 bits": lambda: irc.asarray([2**64]),
+    "it is a NoneType": lambda: irc.nn.gru_cell(*[irc.ones((1, 1))] * 4, None, irc.ones(3)),
+    "cannot broadcast tensor<3xf32>": lambda: irc.random.uniform(KEY, (), minval=np.zeros(3)),
+    "cannot broadcast tensor<2xf64>": lambda: irc.random.bernoulli(KEY, np.zeros(2), (1,)),
+    "has no argument 'y'": lambda: irc.jit(lambda x: x, static_argnames="y"),
+    "has no argument 1": lambda: irc.jit(lambda x: x, donate_argnums=1),
+    "used as an option": lambda: irc.grad(lambda slope: irc.nn.leaky_relu(-1.0, slope))(0.1),
     "needs the rank": lambda: irc.trace(lambda x: x[0], "*xf32"),
 }
 

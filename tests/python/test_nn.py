@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import irc
 from irc import nn, random
-from irc.ir import OPS
 
 ACTIVATIONS = "relu leaky_relu elu sigmoid tanh gelu silu softplus softmax log_softmax"
 

@@ -1,5 +1,6 @@
 """grad, jit, vmap and control flow, alone and around one another."""
 
+import copy
 import itertools
 from functools import partial, reduce
 
@@ -232,3 +233,10 @@ def test_vmap_reaches_into_a_compiled_function(backend):
     gradient = irc.grad(lambda x: irc.sum(irc.vmap(twice)(x)))
     np.testing.assert_array_equal(irc.vmap(square)(x), x**2)
     np.testing.assert_array_equal(irc.jit(gradient)(x), 4 * x**3)
+
+
+def test_gradients_pass_through_copies(run):
+    def loss(p):
+        return copy.deepcopy(p)["w"] * copy.copy(p["w"])
+
+    assert run(irc.grad(loss))({"w": 3.0})["w"] == 6

@@ -4,8 +4,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 import irc
+from irc.runtime import threads
 
 STEP = """
 import hashlib, os, numpy as np, irc
@@ -53,3 +55,22 @@ def test_a_result_that_is_still_held_is_never_reused():
         for hold in (lambda y: y, np.asarray, lambda y: np.asarray(y)[1:], np.from_dlpack):
             held = [hold(function(np.full(size, n, np.float32))) for n in range(6)]
             assert [float(each[-1]) for each in held] == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_a_container_gets_no_more_threads_than_its_quota(files, count, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(threads, "_CGROUP", tmp_path)
+    monkeypatch.setattr(threads, "_quota", threads._quota.__wrapped__)
+    monkeypatch.setattr(threads, "usable_cores", lambda: set(range(64)))
+    assert threads.core_count() == count

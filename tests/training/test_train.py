@@ -326,3 +326,23 @@ def test_ctrl_c_keeps_the_last_whole_step(backend, tmp_path):
 def test_mistakes_are_named(options, message):
     with pytest.raises(irc.Error, match=message):
         train(**options)
+
+
+def test_resuming_with_another_batch_size_finishes_the_epochs(tmp_path):
+    module, rows, path = irc.parse(PROBE), np.arange(10), tmp_path / "run.safetensors"
+    options = {"output": path, "backend": "interpreter"}
+    irc.train(module, rows, epochs=2, batch_size=1, **options)
+    model = irc.train(module, rows, epochs=3, batch_size=5, resume=True, **options)
+    assert irc.weights(model)["seen"].tolist() == [3] * 10
+
+
+def test_further_training_can_be_resumed(tmp_path):
+    def interrupt(report):
+        raise KeyboardInterrupt
+
+    module, rows, path = irc.parse(PROBE), np.arange(10), tmp_path / "run.safetensors"
+    model = irc.train(module, rows, steps=20, backend="interpreter")
+    with pytest.raises(KeyboardInterrupt):
+        irc.train(model, rows, steps=10, output=path, callback=interrupt)
+    resumed = irc.train(module, rows, output=path, resume=True, backend="interpreter")
+    assert resumed.history[-1].step == 30

@@ -101,6 +101,13 @@ class Array(Tensor):
         is_versioned = (options.get("max_version") or (0, 0)) >= (1, 0)
         return (self.numpy() if is_versioned else self._row_major()).__dlpack__(**options)
 
+    def __copy__(self, memo: object = None) -> Array:
+        """An op, so that gradients pass through it, and the copy outlives a donation."""
+        copy: Array = self.__array_namespace__().asarray(self, copy=True)
+        return copy
+
+    __deepcopy__ = __copy__
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Array.of_data, (self.numpy(),)
 

@@ -69,6 +69,11 @@ class TracedNumber(Tracer):
         if not all(map(is_number, operands)):
             return super()._operate(name, operands)
         is_float = name == "divide" or any(element_of(each).is_float for each in operands)
+        if name == "pow" and not is_float:  # In Python, a negative exponent gives a float.
+            if type(exponent := operands[1]) is TracedNumber:
+                what, end = "an integer's exponent", i64.limits[1]
+                apply_all(CheckRange, number_as(exponent, i64), low=0, high=end, what=what)
+            is_float = type(exponent) is int and exponent < 0
         is_logical = name.startswith("bitwise") and all(element_of(x) is i1 for x in operands)
         exact = f64 if is_float else i1 if is_logical else i64
         return TracedNumber(super()._operate(name, tuple(number_as(x, exact) for x in operands)))
@@ -134,7 +139,8 @@ def to_numpy(value: ArrayLike, element: ScalarType | None = None) -> np.ndarray[
     try:
         array = np.asarray(value)
         if array.dtype.kind in "OSU":
-            raise TypeError(f"it is a {type(value).__name__}")
+            held = " of something else, or of integers beyond 64 bits" * bool(array.ndim)
+            raise TypeError(f"it is a {type(value).__name__}{held}")
         first = value
         while isinstance(first, list | tuple | range) and len(first):
             first = first[0]
@@ -228,7 +234,8 @@ def meeting_element(operands: Sequence[Any]) -> ScalarType:
 
 def promote(*operands: ArrayLike, kinds: str = "fiub") -> list[Array]:
     """Arrays of one element type. One that is not of `kinds` gives way to a default type."""
-    if type(operands[0]) is Array and (shared := operands[0].type.element).kind in kinds:
+    first = operands[0] if operands else None
+    if type(first) is Array and (shared := first.type.element).kind in kinds:
         for x in operands:
             is_alike = type(x) is Array and x.type.element is shared
             if not (is_alike or (type(x) in (int, float) and shared.is_float)):

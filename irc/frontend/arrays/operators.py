@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from irc.frontend.arrays.locations import fail
+from irc.frontend.arrays.locations import fail, user_location
 from irc.frontend.arrays.scope import SCOPE
+from irc.ir import Error
 from irc.ir.expr import product
 from irc.ir.types import TensorType
 
 if TYPE_CHECKING:
     from irc.frontend.arrays.array import Array
     from irc.frontend.namespace.updating import Updater
+
+
+class NoLengthError(Error, TypeError):
+    """Other libraries tell a number from a sequence by a `TypeError`."""
 
 
 @cache
@@ -174,7 +179,7 @@ class Tensor:
 
     def __len__(self) -> int:
         if not self.shape or not isinstance(self.shape[0], int):
-            fail(f"a {self.type} has no known length")
+            raise NoLengthError(f"a {self.type} has no known length", user_location())
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Array]:

@@ -1,7 +1,7 @@
 """Reading the arguments of a call: their names, positions, leaves and options."""
 
-import inspect
 from collections.abc import Callable, Iterable, Sequence
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from irc.frontend.arrays.locations import fail
 from irc.frontend.arrays.operators import Tensor
 from irc.frontend.arrays.pytree import Tree, flatten
+from irc.frontend.arrays.scope import is_tracked
 from irc.frontend.arrays.variable import Variable
 from irc.frontend.tracing.traced_size import as_size
 
@@ -20,15 +21,24 @@ def check_callable(function: Any, what: str) -> None:
         fail(f"{what} needs a function, not a {type(function).__name__}")
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def _parameters(function: Callable[..., Any]) -> list[Parameter]:
     try:
-        return list(inspect.signature(function).parameters.values())
-    except ValueError:
-        return []
+        return list(signature(function).parameters.values())
+    except ValueError:  # Some builtins do not say.
+        return list(signature(lambda *argument, **keywords: None).parameters.values())
 
 
 def parameter_names(function: Callable[..., Any]) -> list[str]:
     return [parameter.name for parameter in _parameters(function)]
+
+
+def may_take(function: Callable[..., Any], argument: int | str) -> bool:
+    """Whether a call could have an argument at this position, or of this name."""
+    kinds = {parameter.kind for parameter in _parameters(function)}
+    if isinstance(argument, str):
+        return Parameter.VAR_KEYWORD in kinds or argument in parameter_names(function)
+    count = len(positional_names(function))
+    return Parameter.VAR_POSITIONAL in kinds or -count <= argument < count
 
 
 def positional_names(function: Callable[..., Any], count: int | None = None) -> list[str]:
@@ -59,6 +69,8 @@ def plain(option: Any) -> Any:
     """An option as an op's attribute: tuples for lists, and Python's numbers for NumPy's."""
     if option is None or type(option) is int:
         return option
+    if isinstance(option, Tensor) and is_tracked(option := option._as_array()):
+        fail(f"this {option.type} is used as an option, which has no gradient")
     if isinstance(option, Tensor | np.ndarray | np.generic):
         option = option.tolist()
     return (

@@ -50,8 +50,8 @@ class Variable(Tensor):
         element = None if dtype is None else element_type(dtype)
         with within(IDLE):
             contents = None if value is None else as_array(value, element)._contents()
+        shape = tuple(np.atleast_1d(shape).tolist())
         if contents is None:
-            shape = tuple(np.atleast_1d(shape).tolist())
             if not all(type(size) is int and size >= 0 for size in shape):
                 fail(f"a variable cannot have the shape {shape}")
             self.type = TensorType(shape, element or f32)

@@ -12,8 +12,8 @@ import numpy as np
 
 from irc.frontend.data.fitting import Parameters, check_fit, fit_rows, with_fitted_rows
 from irc.ir import Error, Location
-from irc.ir.files.arrays import read_arrays
 from irc.ir.diagnostics import plural
+from irc.ir.files.arrays import read_arrays
 from irc.ir.literals import parse_number
 from irc.ir.syntax import parse_type
 from irc.ir.types import Array, TensorType, compatible, type_of

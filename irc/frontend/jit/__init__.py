@@ -22,6 +22,7 @@ from irc.frontend.arrays.signature import (
     check_callable,
     flatten_arguments,
     leaf_names,
+    may_take,
     parameter_names,
     positional_names,
 )
@@ -110,6 +111,9 @@ class _Cache:
     def _selected(self, positions: tuple[int, ...], names: Iterable[str]) -> set[int | str]:
         """The chosen parameters by position and by name, since a call may use either."""
         selected: set[int | str] = {*positions, *names}
+        for each in selected:
+            if not may_take(self.function, each):
+                fail(f"the function has no argument {each!r} to make static or to donate")
         for position, name in enumerate(positional_names(self.function)):
             if selected & {position, name}:
                 selected |= {position, name}

@@ -103,6 +103,8 @@ def arange(
         fail(f"arange needs numbers, and a step that is not 0, not {(start, stop, step)}")
     element = meeting_element([start, stop, step])
     if element.is_float:
+        if not math.isfinite((stop - start) / step):
+            fail(f"arange cannot count from {start} to {stop} in steps of {step}")
         count: Size = max(math.ceil((stop - start) / step), 0)
     else:
         count = maximum(-((start - stop) // step), 0)
@@ -123,7 +125,9 @@ def linspace(
     device: Any = None,
     endpoint: bool = True,
 ) -> Array:
-    first, last, positions = as_array(start, f64), as_array(stop, f64), iota((num,), f64)
+    """Where the ends are arrays, the numbers run along a new first axis."""
+    first, last = broadcast_arrays(as_array(start, f64), as_array(stop, f64))
+    positions = iota((num, *[1] * first.ndim), f64)
     numbers = first + positions * ((last - first) / max(num - endpoint, 1))
     if endpoint and num > 1:
         numbers = where(positions == num - 1, last, numbers)

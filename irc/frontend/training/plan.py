@@ -6,7 +6,7 @@ import math
 import os
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -94,11 +94,15 @@ def make_plan(
     rows = training.row_count
     batch_size = settings.batch_size or min(rows, _DEFAULT_BATCH_SIZE)
     batch_size = batch_size if any(training.is_batched) else 1
-    steps = settings.steps
-    if steps is None:
-        steps = math.ceil(Fraction(str(settings.epochs)) * rows / batch_size)
     # A resumed run finishes what it began, and any other adds to what is there.
-    last_step = max(steps, start.step) if resumed else start.step + steps
+    done = resumed or Progress()
+    if settings.steps is None:
+        steps = math.ceil((Fraction(str(settings.epochs)) * rows - done.position) / batch_size)
+    else:
+        steps = settings.steps - done.step
+    last_step = start.step + max(steps, 0)
+    if start.step and not resumed:  # Its checkpoints must count from the beginning.
+        settings = replace(settings, steps=last_step)
     resumes_output = bool(resume) and _is_same_file(weights, output)
     plan = Plan(
         model, settings, training, validation, batch_size, start, last_step,
