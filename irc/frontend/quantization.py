@@ -9,8 +9,8 @@ from typing import Any
 from irc.dialects.func import STATIC, entry_function
 from irc.dialects.graph.initializers import initial_value, is_random
 from irc.dialects.graph.variables import Variable
-from irc.frontend.compiled import Compiled, isolate
-from irc.frontend.data.fitting import Parameters, as_array, with_fitted_rows
+from irc.frontend.compiled import Compiled, isolate, verified_copy
+from irc.frontend.data.fitting import Parameters, numpy_array, with_fitted_rows
 from irc.frontend.data.weights import Weights, embed_weights
 from irc.ir import Error, Module, Value, verify
 from irc.ir.attributes import DenseElements
@@ -78,10 +78,7 @@ def _with_weights(source: Module | Compiled, weights: Weights | None, seed: int 
     if isinstance(source, Compiled):
         weights = source._weights() if weights is None else weights
         source = source._module
-    if not isinstance(source, Module):
-        hint = "irc.parse, irc.load and irc.trace make one"
-        raise Error(f"this needs a module, not a {type(source).__name__}; {hint}")
-    verify(module := source.copy())
+    module = verified_copy(source)
     if weights is not None:
         embed_weights(module, weights)
     if seed is not None:
@@ -103,9 +100,8 @@ def _fitted(batches: Iterable[Any], parameters: Parameters) -> Iterator[list[Arr
             arranged = parameters.arrange([], batch)
         else:
             arranged = parameters.arrange(batch if isinstance(batch, tuple | list) else [batch], {})
-        arrays = [
-            as_array(x, parameters.describe(k)) for k, x in enumerate(parameters.require(arranged))
-        ]
+        values = parameters.require(arranged)
+        arrays = [numpy_array(x, parameters.describe(k)) for k, x in enumerate(values)]
         yield [
             parameters.fit(position, with_fitted_rows(array, port.type))
             for position, (array, port) in enumerate(zip(arrays, parameters.ports, strict=True))

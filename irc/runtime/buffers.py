@@ -37,7 +37,7 @@ class Buffer:
     def of(array: Array) -> Buffer:
         """Shares the array's memory if its layout allows."""
         array = np.asarray(array)
-        is_ready = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
+        is_ready = (flags := array.flags).c_contiguous and flags.aligned and array.dtype.isnative
         return Buffer(array) if is_ready else Buffer.copy_of(array)
 
     @staticmethod

@@ -15,6 +15,7 @@ from irc.frontend.arrays.array import Array, array_type
 from irc.frontend.arrays.eager_choice import is_compiled, is_view
 from irc.frontend.arrays.locations import located
 from irc.frontend.arrays.scope import IDLE, SCOPE, within
+from irc.frontend.bounded_cache import cached
 from irc.frontend.tracing.trace import Build, Trace, active_trace, built
 from irc.interpreter.prepared import prepared, quietly
 from irc.ir import Error, Location, Module, Value, builder
@@ -160,17 +161,6 @@ def _on_buffers(executable: Executable, is_eager: bool = False) -> Run:
 def _buffers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Buffer]:
     """All programs share these, so that few buffers are kept for reuse."""
     return result_buffers(array_type(shape, dtype), _MOST_KEPT_BYTES)
-
-
-def cached(cache: dict[Any, T], key: object, make: Callable[[], T], limit: int) -> T:
-    """The entry for `key`, made if need be. A full cache loses its older half."""
-    found = cache.get(key)
-    if found is None:
-        if len(cache) >= limit:
-            for old in list(cache)[: limit // 2]:
-                cache.pop(old, None)
-        found = cache[key] = make()
-    return found
 
 
 _OPS: dict[Hashable, Program] = {}

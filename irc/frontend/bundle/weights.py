@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator
 
 from irc.codegen.bundle.model import variables_read
 from irc.dialects.constant import TensorConstant
-from irc.dialects.func import FROZEN, VARIABLE, Function
+from irc.dialects.func import VARIABLE, Function
 from irc.dialects.graph.initializers import initial_value
 from irc.dialects.graph.variables import Variable
+from irc.frontend.compiled.variables import check_variable_ports
 from irc.ir import Value, builder
 from irc.ir.attributes import SymbolRef
 from irc.ir.module import module_of
@@ -40,16 +41,10 @@ def lift_constants(function: Function) -> None:
 def values_of(function: Function, assigned: Collection[str]) -> dict[str, Array]:
     """Those of its variables. One that is declared without a value starts as zeros."""
     values, inputs = {}, function.input_ports
-    for port in function.output_ports:
-        if port.variable and (port.tied is None or inputs[port.tied].variable != port.variable):
-            function.fail(f"must tie the new @{port.variable} to the old")
+    check_variable_ports(function, inputs, function.output_ports, assigned)
     for port in inputs:
         if name := port.variable:
             variable = module_of(function).lookup(name, Variable)
-            if variable.type != port.type:
-                function.fail(f"takes @{name} as a {port.type}, but that is a {variable.type}")
-            if FROZEN in port.attributes and name in assigned:
-                function.fail(f"marks @{name} '{FROZEN}', but another entry assigns it")
             variable.init = 0 if variable.init is None else variable.init
             values[str(name)] = initial_value(variable)
     return values

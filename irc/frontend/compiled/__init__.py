@@ -12,7 +12,7 @@ from irc.frontend.arrays.operators import Tensor
 from irc.frontend.arrays.scope import IDLE, SCOPE, is_recording
 from irc.frontend.compiled.code import Definition, ModuleSource, Specialization, isolate
 from irc.frontend.compiled.variables import Variables
-from irc.frontend.data.fitting import Parameters, fit
+from irc.frontend.data.fitting import Parameters
 from irc.frontend.data.weights import Weights, weights_for
 from irc.frontend.dispatch.call_writer import MISS, Find, try_first
 from irc.frontend.dispatch.size_history import Dimensions
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from irc.frontend.training.steps import Step
     from irc.passes.graph.training.batch_step import BatchStep
 
-__all__ = ["Compiled", "compile", "fit", "isolate", "weights"]
+__all__ = ["Compiled", "compile", "isolate", "verified_copy", "weights"]
 
 _scope = SCOPE.get
 
@@ -56,6 +56,14 @@ def weights(compiled: Compiled) -> dict[str, Array]:
     return compiled._weights()
 
 
+def verified_copy(module: Module) -> Module:
+    if not isinstance(module, Module):
+        hint = "irc.parse, irc.load and irc.trace make one"
+        raise Error(f"this needs a module, not a {type(module).__name__}; {hint}")
+    verify(copy := module.copy())
+    return copy
+
+
 class MissingFunctionError(Error, AttributeError, KeyError):
     """A compiled module was asked for a function that it does not have."""
 
@@ -72,11 +80,8 @@ class Compiled:
         manager: PassManager | None = None,
         sizes: SizesOption = "auto",
     ) -> None:
-        if not isinstance(module, Module):
-            hint = "irc.parse, irc.load and irc.trace make one"
-            raise Error(f"this needs a module, not a {type(module).__name__}; {hint}")
-        self._module, self._backend, self._manager = module.copy(), choose_backend(backend), manager
-        verify(self._module)
+        self._backend, self._manager = choose_backend(backend), manager
+        self._module = verified_copy(module)
         given = {} if weights is None else weights_for(module, weights)
         self._variables = Variables(self._module, given, seed)
         self._progress: Progress | None = None
@@ -128,8 +133,8 @@ class CompiledFunction:
         """One result comes bare, several as a tuple, and none as None. They are NumPy arrays,
         unless an argument is an irc array."""
         if not named and _scope() is IDLE:
-            for repeat in self._recent:
-                result = repeat(arguments)
+            for call in self._recent:
+                result = call(arguments)
                 if result is not MISS:
                     return result
         results = self.results(*arguments, **named)
@@ -168,13 +173,13 @@ class CompiledFunction:
 
     def _expect_again(self, code: Specialization, arguments: Sequence[Any], find: Find) -> None:
         """Code that is called a second time gets a quicker way in."""
-        repeat = code.repeats.get(kinds := tuple(map(type, arguments)), MISS)
-        if repeat is MISS:
-            from irc.frontend.compiled.quick_call import generate_repeat
+        call = code.quick_calls.get(kinds := tuple(map(type, arguments)), MISS)
+        if call is MISS:
+            from irc.frontend.compiled.quick_call import generate_call
 
-            repeat = code.repeats[kinds] = generate_repeat(code, arguments, find)
-        if repeat:
-            try_first(repeat, self._recent)
+            call = code.quick_calls[kinds] = generate_call(code, arguments, find)
+        if call:
+            try_first(call, self._recent)
 
     def _signature(self, arrays: Sequence[Any]) -> tuple[Hashable, Dimensions]:
         """The key of the code's family, and all sizes end to end."""

@@ -6,9 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from irc.dialects.func import FROZEN, TYPICAL, Function
-from irc.dialects.graph.variables import Variable
-from irc.frontend.compiled.variables import Variables, values_needed
+from irc.dialects.func import TYPICAL, Function
+from irc.frontend.compiled.variables import Variables, check_variable_ports, values_needed
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.dispatch.variants import Argument
 from irc.ir import Error, Module, PassManager
@@ -90,10 +89,6 @@ class ModuleSource:
         return module, isolate(module, name, types)
 
 
-def _readable(array: Array) -> Buffer:
-    return Buffer(array) if array.flags.carray else Buffer.of(array)
-
-
 class Specialization:
     """`module`, compiled. `needs` has an error for each variable that must have a value."""
 
@@ -109,15 +104,11 @@ class Specialization:
             module, source.name, source.backend, source.manager, frozen=self.variables.frozen
         )
         inputs, outputs = self.executable.inputs, self.executable.outputs
-        for port in inputs:
-            declared = source.module.find(port.variable) if port.variable else None
-            if port.variable and not (
-                isinstance(declared, Variable) and declared.type == port.type
-            ):
-                raise source.parameters.error(f"@{port.variable} is not declared as {port.type}")
+        check_variable_ports(source.parameters.function, inputs, outputs, self.variables.assigned)
         overwritten = {port.tied for port in outputs}
+        # For each input, its variable's name or what makes its buffer of an argument.
         self.inputs: list[str | Callable[[Array], Buffer]] = [
-            port.variable or (Buffer.copy_of if position in overwritten else _readable)
+            port.variable or (Buffer.copy_of if position in overwritten else Buffer.of)
             for position, port in enumerate(inputs)
         ]
         self.outputs = [
@@ -130,16 +121,10 @@ class Specialization:
         ]
         self.returned = [at for at, port in enumerate(outputs, len(inputs)) if not port.variable]
         self.assigned = {port.variable for port in outputs if port.variable}
-        for port in outputs:
-            if port.variable and (port.tied is None or inputs[port.tied].variable != port.variable):
-                raise source.parameters.error(f"the new @{port.variable} must be tied to the old")
         self.needs_lock = bool(self.variables.assigned) and any(port.variable for port in inputs)
-        for port in inputs:
-            if FROZEN in port.attributes and port.variable in self.variables.assigned:
-                raise source.parameters.error(f"@{port.variable} is assigned, so not '{FROZEN}'")
         self.prepared = [-1]
         """The variables' version at the last `prepare`, in a cell that generated calls share."""
-        self.repeats: dict[Hashable, Any] = {}
+        self.quick_calls: dict[Hashable, Any] = {}
         """The generated calls, by the classes of the arguments."""
 
     @property
@@ -147,7 +132,7 @@ class Specialization:
         return self.prepared[0] >= 0
 
     def shed(self) -> None:
-        self.repeats.clear()
+        self.quick_calls.clear()
         self.executable.shed()
 
     def call(self, arrays: Sequence[Array], sizes: Sequence[int] = ()) -> list[Array]:

@@ -1,4 +1,4 @@
-"""The repeat call of a compiled module's function that assigns nothing. For `main(x)` it reads:
+"""The quick call of a compiled module's function that assigns nothing. For `main(x)` it reads:
 
 def call(arguments):
     try:
@@ -23,10 +23,10 @@ from irc.frontend.compiled.code import Specialization
 from irc.frontend.dispatch.call_writer import CallWriter, Find, readable
 from irc.runtime.native import NativeExecutable
 
-Repeat = Callable[[Sequence[Any]], Any]
+Call = Callable[[Sequence[Any]], Any]
 
 
-def generate_repeat(code: Specialization, arguments: Sequence[Any], find: Find) -> Repeat | None:
+def generate_call(code: Specialization, arguments: Sequence[Any], find: Find) -> Call | None:
     """For arguments of the same classes as these, which the code takes as they are."""
     executable, variables = code.executable, code.variables
     overwrites = any(port.tied is not None for port in executable.outputs)
@@ -66,5 +66,5 @@ def generate_repeat(code: Specialization, arguments: Sequence[Any], find: Find) 
     if has_variables:
         writer.miss_if("version != variables.version")
     writer.add(f"return {', '.join(results)}")
-    repeat: Repeat = writer.finish()
-    return repeat
+    call: Call = writer.finish()
+    return call

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 
-from irc.dialects.func import Function
+from irc.dialects.func import FROZEN, Function, Port
 from irc.dialects.graph.initializers import initial_value
 from irc.dialects.graph.variables import Access, Assign, Variable
 from irc.ir import Error, Module
 from irc.ir.attributes import DenseElements
 from irc.ir.diagnostics import memory_errors
 from irc.ir.files import is_spilled
+from irc.ir.module import module_of
 from irc.ir.types import Array
 from irc.passes.graph.inline import Inline
 from irc.runtime import Buffer
@@ -97,3 +98,20 @@ def values_needed(module: Module, function: Function) -> dict[str, Error]:
     places |= {p.variable: entry.location for p in entry.input_ports if p.variable in declared}
     advice = "assign it first, or give it an 'init' or weights"
     return {name: Error(f"@{name} has no value yet; {advice}", at) for name, at in places.items()}
+
+
+def check_variable_ports(
+    function: Function, inputs: Sequence[Port], outputs: Sequence[Port], assigned: Container[str]
+) -> None:
+    """Text may mark parameters and results as variables by hand. `assigned` are the variables that
+    any function assigns."""
+    for port in outputs:
+        if port.variable and (port.tied is None or inputs[port.tied].variable != port.variable):
+            function.fail(f"must tie the new @{port.variable} to the old")
+    for port in inputs:
+        if name := port.variable:
+            declared = module_of(function).find(name)
+            if not isinstance(declared, Variable) or declared.type != port.type:
+                function.fail(f"takes @{name} as a {port.type}, but it is not declared as one")
+            if FROZEN in port.attributes and name in assigned:
+                function.fail(f"marks @{name} '{FROZEN}', but a function assigns it")

@@ -16,9 +16,11 @@ from irc.ir.types import Array, TensorType, compatible, scalar_type, shapes_may_
 T = TypeVar("T")
 
 
-def as_array(value: Any, what: str) -> Array:
+def numpy_array(value: Any, what: str) -> Array:
     try:
         array = np.asarray(value)
+        if array.dtype == object and not array.ndim:
+            raise TypeError(f"it is a {type(value).__name__}")
         scalar_type(array.dtype)
     except Error as error:
         raise Error(f"{what} is no array of numbers: {error.message}") from None
@@ -30,7 +32,7 @@ def as_array(value: Any, what: str) -> Array:
 def fit(value: Any, declared: TensorType, what: str) -> Array:
     """`value` as an array of the `declared` type, copied only if its elements must change. Floats
     take any numbers, and integers any integers that fit. `what` names the parameter in errors."""
-    array = as_array(value, what)
+    array = numpy_array(value, what)
     check_fit(array, declared, what)
     with np.errstate(over="ignore"):
         return array.astype(declared.element.dtype, copy=False)

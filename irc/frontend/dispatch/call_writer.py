@@ -1,4 +1,4 @@
-"""Straight-line Python for one signature, which is most of the time of a repeat call."""
+"""Writes a *quick call*: straight-line Python that serves one signature, once its code exists."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -13,8 +13,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
+from irc.frontend.bounded_cache import cached
 from irc.frontend.dispatch.size_history import (
     Dimensions,
     History,
@@ -90,10 +91,7 @@ class Policy(Generic[Code]):
         self.newest: deque[Code] = deque()
 
     def family(self, key: Hashable, source: Callable[[], Source[Code]]) -> Variants[Code]:
-        if (found := self.families.get(key)) is None:
-            _make_room(self.families, _MOST_FAMILIES)
-            found = self.families.setdefault(key, Variants(source(), self))
-        return found
+        return cached(self.families, key, lambda: Variants(source(), self), _MOST_FAMILIES)
 
 
 def _guard(executable: Executable, pattern: Pattern, most_work: int | None) -> _Guard:
@@ -227,9 +225,7 @@ class Variants(Locking, Generic[Code]):
                 self._explain(error, dimensions)
             raise
         self._count(found[0])
-        _make_room(self.static, _MOST_STATIC)
-        self.static[dimensions] = found
-        return found
+        return cached(self.static, dimensions, lambda: found, _MOST_STATIC)
 
     def _count(self, code: Code) -> None:
         """Older code may never be called again. If it is, it takes its memory anew."""
@@ -269,11 +265,6 @@ class Variants(Locking, Generic[Code]):
     def _shapes(self, pattern: Pattern) -> list[Shape]:
         sizes = iter(pattern)
         return [tuple(islice(sizes, len(each.is_open))) for each in self.source.arguments]
-
-
-def _make_room(cache: dict[Any, Any], limit: int) -> None:
-    for oldest in list(cache)[: 1 - limit]:
-        cache.pop(oldest, None)
 
 
 def _log(message: str) -> None:

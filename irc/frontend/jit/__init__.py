@@ -13,7 +13,6 @@ from irc.frontend.arrays.array import Array, array_type
 from irc.frontend.arrays.conversion import EXACT_TYPES, TracedNumber, as_array, is_number, number_as
 from irc.frontend.arrays.locations import fail, located
 from irc.frontend.arrays.operators import Tensor
-from irc.frontend.arrays.program import cached
 from irc.frontend.arrays.pytree import Static, Tree, flatten
 from irc.frontend.arrays.scope import IDLE, SCOPE
 from irc.frontend.arrays.signature import (
@@ -26,6 +25,7 @@ from irc.frontend.arrays.signature import (
     parameter_names,
     positional_names,
 )
+from irc.frontend.bounded_cache import cached
 from irc.frontend.dispatch.call_writer import MISS, try_first
 from irc.frontend.dispatch.size_option import SizesOption, check_sizes_option
 from irc.frontend.dispatch.variants import Argument, Policy
@@ -142,7 +142,7 @@ class _Cache:
         kinds = tuple(map(type, leaves))
         if (call := code.calls.get(kinds)) is None:
             donated = self._donated_leaves(tree, leaves)
-            call = generate_call(code.variant, code.staged.tree, tree, leaves, donated, family.find)
+            call = generate_call(code.lifted, code.staged.tree, tree, leaves, donated, family.find)
             code.calls[kinds] = call
         try_first(call, self.recent)
         return call(*tree.build(leaves))

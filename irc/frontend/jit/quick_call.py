@@ -1,4 +1,4 @@
-"""The repeat call of a jitted function, as straight-line Python generated for one signature.
+"""The quick call of a jitted function, as straight-line Python generated for one signature.
 
 On a small model this is most of the time. For `step(w, x)` with `w` donated it reads:
 
@@ -31,7 +31,7 @@ from irc.frontend.arrays.locations import fail
 from irc.frontend.arrays.pytree import NoneType, Static, Tree
 from irc.frontend.arrays.variable import Variable
 from irc.frontend.dispatch.call_writer import CallWriter, Find, readable
-from irc.frontend.tracing.staging import Variant
+from irc.frontend.tracing.staging import LiftedProgram
 from irc.runtime.native import NativeExecutable
 
 Call = Callable[[tuple[Any, ...], dict[str, Any]], Any]
@@ -47,7 +47,7 @@ def _number_array(number: float) -> np.ndarray[Any, Any]:
 
 
 def generate_call(
-    variant: Variant,
+    lifted: LiftedProgram,
     results: Tree,
     tree: Tree,
     leaves: Sequence[Any],
@@ -56,7 +56,7 @@ def generate_call(
 ) -> Call:
     """`tree` and `leaves` are those of `(arguments, keywords)`. A leaf is an `Array`, a NumPy array
     or scalar, or a Python number. Code that takes sizes at run time asks `find` for them."""
-    executable = variant.program.executable
+    executable = lifted.program.executable
     writer = _Writer()
     positional, named = tree.children
     with writer.block("try:"):
@@ -65,8 +65,8 @@ def generate_call(
         writer.check_leaves(leaves, [port.type for port in executable.inputs])
     writer.add("except (AttributeError, KeyError, TypeError, ValueError): return MISS")
     writer.find_sizes(executable, find)
-    with writer.block("with Variable.lock:") if variant.reads else nullcontext():
-        writer.run(variant, results, leaves, donated)
+    with writer.block("with Variable.lock:") if lifted.reads else nullcontext():
+        writer.run(lifted, results, leaves, donated)
     call: Call = writer.finish()
     return call
 
@@ -110,13 +110,13 @@ class _Writer(CallWriter):
                 self.unpack(child, name, start)
 
     def run(
-        self, variant: Variant, results: Tree, leaves: Sequence[Any], donated: tuple[int, ...]
+        self, lifted: LiftedProgram, results: Tree, leaves: Sequence[Any], donated: tuple[int, ...]
     ) -> None:
-        executable = variant.program.executable
+        executable = lifted.program.executable
         tied = {port.tied for port in executable.outputs}
-        for k, (variable, is_needed) in enumerate(variant.reads, len(leaves)):
+        for k, (variable, is_needed) in enumerate(lifted.reads, len(leaves)):
             self.add(f"x{k} = {self.constant(variable)}._current({is_needed})")
-        kinds = [type(leaf) for leaf in leaves] + [Array] * len(variant.reads)
+        kinds = [type(leaf) for leaf in leaves] + [Array] * len(lifted.reads)
         bare = set()  # What is only read needs no buffer around it.
         for k, kind in enumerate(kinds):
             if kind is Array or k in tied:
@@ -132,7 +132,7 @@ class _Writer(CallWriter):
             ports.append(f"b{len(ports) if port.tied is None else port.tied}")
             self.result(f"r{k}", ports[-1], port, executable.sizes)
         changes = [f"x{k}._buffer = x{k}._data = None" for k in donated if kinds[k] is Array]
-        for k, variable in enumerate(variant.writes, results.size):
+        for k, variable in enumerate(lifted.writes, results.size):
             changes.append(f"{self.constant(variable)}._array = r{k}")
         commit = "; ".join(changes) or "pass"
         if isinstance(executable, NativeExecutable):

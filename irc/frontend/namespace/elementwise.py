@@ -6,14 +6,14 @@ import builtins
 from collections.abc import Callable
 
 from irc.dialects import functions
-from irc.dialects.elementwise import ELEMENTWISE_FUNCTIONS, TensorBitcast
+from irc.dialects.elementwise import ELEMENTWISE_FUNCTIONS
 from irc.dialects.graph.selection import Clip
 from irc.frontend.arrays.array import Array
 from irc.frontend.arrays.conversion import ArrayLike, as_array, is_number, promote
 from irc.frontend.arrays.program import apply
 from irc.frontend.tracing.trace import active_trace
 from irc.ir import OPS, Value
-from irc.ir.types import i1, integer_type
+from irc.ir.types import i1
 
 __all__ = [
     "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
@@ -119,11 +119,6 @@ def clip(x: ArrayLike, /, min: ArrayLike = None, max: ArrayLike = None) -> Array
 
 def nextafter(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The float next to `x1` in the direction of `x2`."""
-    x, toward = promote(x1, x2, kinds="f")
-    element = x.type.element
-    bits = apply(
-        TensorBitcast, where(x == 0, copysign(x, toward), x), dtype=integer_type(element.bits)
-    )
-    grows = (x == 0) | ((toward > x) == (x > 0))
-    moved = apply(TensorBitcast, where(grows, bits + 1, bits - 1), dtype=element)
-    return where(isnan(x) | isnan(toward), x + toward, where(x == toward, toward, moved))
+    from irc.dialects.stablehlo.floats import next_after
+
+    return apply(next_after, *promote(x1, x2, kinds="f"))

@@ -27,7 +27,7 @@ from irc.passes.graph.prepare import Prepare
 
 
 @dataclass(frozen=True)
-class Variant:
+class LiftedProgram:
     """A program whose last parameters are variables, and whose last results their new values."""
 
     program: Program
@@ -53,7 +53,7 @@ class Staged:
         with self.draft.trace.running():
             leaves, self.tree = flatten(function(*parameters))
             self.draft.finish([as_array(leaf) for leaf in leaves])
-        self._variants: dict[tuple[Any, ...], Variant] = {}
+        self._lifted: dict[tuple[Any, ...], LiftedProgram] = {}
 
     def __call__(self, arrays: Sequence[Array] = ()) -> Any:
         """The call that tapes can note, and that a trace can inline."""
@@ -65,25 +65,27 @@ class Staged:
             if (not self.backend and (array.type.element.is_float or array.ndim))
             or any(key in tape.tracked for tape in tapes)
         )
-        variant = self.variant(opened)
+        lifted = self.lifted(opened)
         inputs = [*arrays, *(captured[key][0] for key in opened)]
-        with Variable.lock if variant.reads else nullcontext():
-            inputs += [variable._read(is_needed) for variable, is_needed in variant.reads]
-            results = variant.program(inputs)
-            for variable, value in zip(variant.writes, results[self.tree.size :], strict=True):
+        with Variable.lock if lifted.reads else nullcontext():
+            inputs += [variable._read(is_needed) for variable, is_needed in lifted.reads]
+            results = lifted.program(inputs)
+            for variable, value in zip(lifted.writes, results[self.tree.size :], strict=True):
                 variable.assign(value)
         return self.tree.build(results)
 
-    def variant(
+    def lifted(
         self, opened: tuple[int, ...] = (), donated: tuple[int, ...] | None = None
-    ) -> Variant:
+    ) -> LiftedProgram:
         """The captured arrays whose ids are `opened` become parameters. Unless `donated` is None,
         results take the buffers of those parameters and of the variables."""
-        if (opened, donated) not in self._variants:
-            self._variants[opened, donated] = self._new_variant(opened, donated)
-        return self._variants[opened, donated]
+        if (opened, donated) not in self._lifted:
+            self._lifted[opened, donated] = self._new_lifted(opened, donated)
+        return self._lifted[opened, donated]
 
-    def _new_variant(self, opened: tuple[int, ...], donated: tuple[int, ...] | None) -> Variant:
+    def _new_lifted(
+        self, opened: tuple[int, ...], donated: tuple[int, ...] | None
+    ) -> LiftedProgram:
         copies: dict[Value, Value] = {}
         module = self.draft.module.clone(copies)
         function = module.lookup("main", Function)
@@ -101,12 +103,12 @@ class Staged:
             if port.variable
         ]
         if is_rerouted:
-            reads = self.variant(donated=()).reads
+            reads = self.lifted(donated=()).reads
         writes = [variables[port.variable] for port in function.output_ports if port.variable]
         ties = [{} for _ in function.returned] if donated is None else _ties(function, donated)
         function.attributes.pop("arg_attrs", None)
         function.set_returns(function.returned, ties)
-        return Variant(Program(module, function, self.backend, self.is_reused), reads, writes)
+        return LiftedProgram(Program(module, function, self.backend, self.is_reused), reads, writes)
 
 
 def _reroute_assignments(function: Function) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from irc.frontend.compiled import Compiled
-from irc.frontend.data.fitting import Parameters, as_array
+from irc.frontend.data.fitting import Parameters, numpy_array
 from irc.frontend.data.inputs import Input, arrange, fitted_array, read_input
 from irc.frontend.training.row_order import RowOrder
 from irc.ir import Error, Module
@@ -88,7 +88,7 @@ def _inputs(data: Any, parameters: Parameters, folder: Path) -> list[Input]:
             inputs += read_input(str(value), parameters, folder, name)
         else:
             value = value.array if isinstance(value, DenseElements) else plain(value)
-            inputs.append(Input.of("", as_array(value, "the data"), name))
+            inputs.append(Input.of("", numpy_array(value, "the data"), name))
     return inputs
 
 

@@ -84,7 +84,8 @@ def merge(*layers: Layer) -> Settings:
     for settings, place in layers:
         given = {name: _plain(name, value) for name, value in settings.items() if value is not None}
         for name in given.keys() - FIELDS.keys():
-            raise Error(f"unknown training setting '{name}'{suggestion(name, FIELDS)}", place)
+            hint = suggestion("learning_rate" if name == "lr" else name, FIELDS)
+            raise Error(f"unknown training setting '{name}'{hint}", place)
         if "steps" in given and "epochs" in given:
             raise Error("give either steps or epochs, not both", place)
         stale = ["steps"] if "epochs" in given else []

@@ -12,9 +12,10 @@ from irc.dialects.graph.shape import Broadcast, Cast, full
 from irc.dialects.graph.variables import Read
 from irc.frontend.arrays.array import Array
 from irc.frontend.arrays.locations import fail, user_location
-from irc.frontend.arrays.program import Program, apply, cached
+from irc.frontend.arrays.program import Program, apply
 from irc.frontend.arrays.scope import SCOPE, set_tapes
 from irc.frontend.arrays.variable import Variable
+from irc.frontend.bounded_cache import cached
 from irc.frontend.tracing.staging import Staged, traced
 from irc.frontend.tracing.trace import Trace, Tracer
 from irc.frontend.transforms.rules import Rules, traced_gradients
