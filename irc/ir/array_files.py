@@ -1,1 +1,0 @@
-from irc.ir.files.arrays import read_arrays as read_arrays
