@@ -16,6 +16,7 @@ from irc.ir.types import Array, ShapedType
 
 ALIGNMENT = 128  # Cache lines are fetched in pairs.
 _SMALLEST_ALIGNED_BYTES = 4096
+_LARGEST_KEPT_BYTES = 8 << 20
 
 ffi: Any = cffi.FFI()
 
@@ -80,15 +81,14 @@ class Buffer:
 _SHARED: WeakValueDictionary[tuple[int, bytes], Buffer] = WeakValueDictionary()
 
 
-def result_buffers(type_: ShapedType, most_bytes: int = 8 << 20) -> Callable[[], Buffer]:
+def result_buffers(type_: ShapedType) -> Callable[[], Buffer]:
     """A source of buffers for one result of a function.
 
     A new buffer takes longer than a small function does, so it hands out one of the last two again
-    once nothing else refers to that, unless they have more than `most_bytes`. A view refers to the
-    array or to the array's base.
+    once nothing else refers to that. A view refers to the array or to the array's base.
     """
     shape, dtype = type_.static_shape, type_.element.dtype
-    if math.prod(shape) * dtype.itemsize > most_bytes:
+    if math.prod(shape) * dtype.itemsize > _LARGEST_KEPT_BYTES:
         return lambda: Buffer.empty(shape, dtype)
     kept: list[tuple[Buffer, Any, int]] = []
 

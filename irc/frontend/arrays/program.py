@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -33,8 +34,7 @@ T = TypeVar("T")
 Run = Callable[[Sequence[Array]], list[Array]]
 
 _MOST_CACHED_OPS = 1024
-_MOST_KEPT_BYTES = 1 << 20
-"""The largest result that is kept for the next call."""
+_LARGE_BYTES = 1 << 20
 
 
 class Program:
@@ -144,23 +144,28 @@ def _on_numpy(function: Function) -> Run:
 
 def _on_buffers(executable: Executable, is_eager: bool = False) -> Run:
     types = [array_type(x.type.static_shape, x.type.element.dtype) for x in executable.outputs]
-    memories = [(x.static_shape, x.element.dtype) for x in types]
+    sources = []
+    for shape, dtype in ((x.static_shape, x.element.dtype) for x in types):
+        is_large = math.prod(shape) * dtype.itemsize > _LARGE_BYTES
+        sources.append(partial(_large_source if is_large else _small_source, shape, dtype))
     call: Callable[[Sequence[Buffer]], None] = executable.run
     if is_eager and isinstance(executable, NativeExecutable):
         call = executable.run_frugally
 
     def run(arrays: Sequence[Array]) -> list[Array]:
-        outputs = [_buffers(*memory)() for memory in memories]
+        outputs = [source()() for source in sources]
         call([x._buffer or x._readable_buffer() for x in arrays] + outputs)
         return [*map(Array, types, outputs)]
 
     return run
 
 
-@lru_cache(maxsize=16)
-def _buffers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Buffer]:
-    """All programs share these, so that few buffers are kept for reuse."""
-    return result_buffers(array_type(shape, dtype), _MOST_KEPT_BYTES)
+def _new_source(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Buffer]:
+    return result_buffers(array_type(shape, dtype))
+
+
+# All programs share their sources of buffers, so that few buffers are kept for reuse.
+_small_source, _large_source = lru_cache(16)(_new_source), lru_cache(4)(_new_source)
 
 
 _OPS: dict[Hashable, Program] = {}
