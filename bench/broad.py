@@ -26,6 +26,7 @@ def _library(name):
     return LIBRARIES[name]()
 
 
+@functools.lru_cache(maxsize=1)
 def prepared(library, name, is_large, seed):
     """A function to time, and its results; None if the library cannot do the case."""
     case = CASES[name]
@@ -55,12 +56,13 @@ def agree(name, ours, theirs):
 
 
 def compare(workers, name, is_large, options):
+    """Each library's fastest lap. They take turns, so that a slow second hits all alike."""
     times, results = {}, {}
-    for library, worker in workers.items():
-        if done := worker.submit(
-            lap, options.seconds, library, name, is_large, options.seed
-        ).result():
-            times[library], results[library] = done
+    for library, worker in [*workers.items()] * options.laps:
+        case = library, name, is_large, options.seed
+        if done := worker.submit(lap, options.seconds, *case).result():
+            time_, results[library] = done
+            times[library] = min(time_, times.get(library, time_))
         time.sleep(0.1 if library == "NumPy" and "product" in name else 0.02)  # Threads still spin.
     for peer in list(results)[1:]:
         if not agree(name, results["irc"], results[peer]):
@@ -72,7 +74,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", default="", metavar="PATTERN", help="a regular expression")
     parser.add_argument("--seed", type=int, default=0, help="picks sizes; 2 gives powers of 2")
-    parser.add_argument("--seconds", type=float, default=0.1, help="how long to time each")
+    parser.add_argument("--seconds", type=float, default=0.03, help="the length of a lap")
+    parser.add_argument("--laps", type=int, default=3)
     options = parser.parse_args()
 
     context = multiprocessing.get_context("spawn")

@@ -15,7 +15,6 @@ from irc.passes.loop.approximations.building import (
     bits_of,
     exponent_bias,
     fraction_bits,
-    in_f64,
     polynomial,
     rounder,
 )
@@ -52,10 +51,14 @@ def exp_of_nonpositive(x: Value) -> Value:
     return polynomial(r, [each * 2.0**-64 for each in fit.EXP[f32]]) * bitcast(n << 23, f32)
 
 
+def _small_expm1(r: Value) -> Value:
+    return fma(polynomial(r, fit.EXPM1[r.element]), r * r, r)
+
+
 def _moderate_expm1(x: Value) -> Value:
     n, r = _reduce_exponent(x)
     scale = _power_of_two(n, x)
-    return fma(fma(polynomial(r, fit.EXPM1[x.element]), r * r, r), scale, scale - 1)
+    return fma(_small_expm1(r), scale, scale - 1)
 
 
 @approximates(functions.expm1)
@@ -98,12 +101,23 @@ def _erf(x: Value) -> Value:
     return copysign(fma(polynomial(r, fit.EXP2M1_F32) * r, scale, scale - 1), x)
 
 
+def _scaled_erfc(x: Value) -> Value:
+    """`erfc(x) exp(x²)`, for x that is not negative."""
+    if x.element is not f32:
+        factor = polynomial((x - 4) / (x + 4), fit.ERFC_F64) / fma(x, 2, 1)
+        return where(functions.equal(x, 0), 1, factor)
+    # (1 + p) / (2x + 1), with the quotient's roundings made good.
+    u, inverse = x / (x + 2), 1 / fma(x, 2, 1)
+    p = polynomial(u, fit.ERFC_F32) * u
+    rough = fma(p, inverse, inverse)
+    return fma(fma(rough, -2 * x, 1 - rough) + p, inverse, rough)
+
+
 @approximates(functions.erfc)
 def _erfc(x: Value) -> Value:
-    if x.element is f32:
-        return in_f64(functions.erfc, x)
-    size = minimum(abs(x), 28)
-    square = size * size
-    factor = polynomial((size - 4) / (size + 4), fit.ERFC_F64) / fma(size, 2, 1)
-    tail = fma(factor, fma(-size, size, square), factor) * functions.exp(-square)
-    return where(x < 0, 2 - tail, where(functions.equal(x, 0), 1, tail))
+    size = minimum(abs(x), 10.1 if x.element is f32 else 27.3)
+    square, factor = size * size, _scaled_erfc(size)
+    n, r = _reduce_exponent(-square, bias=64)  # The scale is raised, so that it stays normal.
+    r = r + fma(-size, size, square)
+    tail = fma(factor, _small_expm1(r), factor) * _power_of_two(n, x) * 2.0**-64
+    return where(x < 0, 2 - tail, tail)
