@@ -219,6 +219,8 @@ class Function(Op, name="func.func"):
                     self.fail(f"has the unknown attribute '{name}' in its signature{hint}")
             if not isinstance(attributes.get(VARIABLE, SymbolRef()), SymbolRef):
                 self.fail(f"needs a symbol for '{VARIABLE}'")
+            if VARIABLE in attributes and not self.region.op.find(attributes[VARIABLE]):
+                self.fail(f"names the variable @{attributes[VARIABLE]}, which is not declared")
             if FROZEN in attributes and VARIABLE not in attributes:
                 self.fail(f"marks a parameter '{FROZEN}', but only a variable can be")
         self._verify_ties()

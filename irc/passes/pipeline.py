@@ -27,7 +27,7 @@ from irc.passes.kernel.place_results import PlaceResults
 from irc.passes.kernel.precompute import Precompute
 from irc.passes.kernel.split_reductions import SplitReductions
 from irc.passes.kernel.store_early import StoreEarly
-from irc.passes.kernel.stream_weights import StreamWeights
+from irc.passes.kernel.stream_operands import StreamOperands
 from irc.passes.kernel.tile import Tile
 from irc.passes.kernel.vectorize import Vectorize
 from irc.passes.loop.check_bounds import CheckBounds
@@ -72,7 +72,7 @@ class Compile(Pipeline, name="compile"):
             Vectorize(self.target),
             Tile(self.target),
             Pack(self.target),
-            StreamWeights(self.target),
+            StreamOperands(self.target),
             ParallelizeLoops(),
             CheckBounds(),
             LowerToLoop(),

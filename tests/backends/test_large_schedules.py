@@ -18,9 +18,9 @@ def normal(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
 
 
-def assert_back_ends_agree(function, *arguments, donated=()):
+def assert_back_ends_agree(function, *arguments, donated=(), sizes="auto"):
     expected = irc.jit(function, backend="interpreter")(*arguments)
-    actual = irc.jit(function, donate_argnums=donated)(*arguments)
+    actual = irc.jit(function, donate_argnums=donated, sizes=sizes)(*arguments)
     for ours, theirs in zip(actual, expected, strict=True):
         theirs = np.asarray(theirs)
         largest = np.abs(theirs[np.isfinite(theirs)]).max()
@@ -65,11 +65,19 @@ def test_transposed_and_constant_operands_are_packed():
 
 @pytest.mark.parametrize(
     "shapes",
-    [[(700, 512), (700, 250)], [(1100, 3), (1100, 601)], [(5003, 40), (5003, 50)]],
-    ids=["conflicting rows", "few uses", "long panels"],
+    [
+        [(700, 512), (700, 250)],
+        [(701, 517), (701, 450)],
+        [(701, 517), (701, 50)],
+        [(1100, 3), (1100, 601)],
+        [(5003, 40), (5003, 50)],
+    ],
+    ids=["conflicting rows", "many uses", "fetched ahead", "few uses", "long panels"],
 )
-def test_products_that_walk_down_columns(shapes):
-    assert_back_ends_agree(lambda a, b: [a.T @ b, a.T + 1], *(normal(*each) for each in shapes))
+@pytest.mark.parametrize("sizes", ["auto", {"a": 1}, {"a": 0, "b": 0}], ids=str)
+def test_products_that_walk_down_columns(shapes, sizes):
+    arguments = (normal(*each) for each in shapes)
+    assert_back_ends_agree(lambda a, b: [a.T @ b, a.T + 1], *arguments, sizes=sizes)
 
 
 def test_long_sums_do_not_stall():

@@ -77,7 +77,7 @@ def scan(p):
 
 @maker()
 def recurrence(p):
-    """The loop that `hoist-scan` and `stream-weights` look for, at times differentiated."""
+    """The loop that `hoist-scan` and `stream-operands` look for, at times differentiated."""
     units = p.size(most=p.most**0.5)
     state = p.fresh([p.size([units, 4]), units], element := p.any_element("f"))
     steps = p.fresh([p.size(state.shape, MOST_STEPS), state.shape[0], p.size(most=40)], element)

@@ -115,7 +115,8 @@ def _pack_scalars(
     dependence: Dependence,
     target: Target,
 ) -> None:
-    """For the other operand, if its rows all fall in a few sets of the cache."""
+    """For the other operand, if it is read down its columns. That is worst where its rows all fall
+    in a few sets of the cache."""
     tiles, reduce = op.region.op, load.region.op
     if not (isinstance(tiles, kernel.Tiles) and isinstance(reduce, kernel.Reduce) and op.tile):
         return
@@ -123,8 +124,8 @@ def _pack_scalars(
     uses = extent(vector_axis) // op.tile[op.axes.index(vector_axis)]
     is_ready = load.tensor.region is not tiles.body and vector_axis not in dependence[load]
     is_large = footprint(load, dependence[load]) > 2 * target.l2_bytes
-    is_conflicting = row_bytes and row_bytes % _CONFLICTING_BYTES == 0
-    if not (is_ready and is_large and is_conflicting and uses >= _USES_TO_REPAY_COPY):
+    fewest_uses = _USES_TO_REPAY_COPY * (2 if row_bytes % _CONFLICTING_BYTES else 1)
+    if not (is_ready and is_large and row_bytes >= _CONFLICTING_BYTES and uses >= fewest_uses):
         return
     for axis, width in zip(op.axes, op.tile, strict=True):
         is_along = stride(load.address, axis) == 1 and 1 < width < extent(axis)

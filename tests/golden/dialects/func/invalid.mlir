@@ -103,3 +103,10 @@ func.func @f(%x: tensor<2xf32>, %y: tensor<3xf32>) -> tensor<2xf32> {
 func.func @f(%x: tensor<f32> {irc.tied = 0}) {
   return %x
 }
+
+// -----
+
+// expected-error @below {{names the variable @missing, which is not declared}}
+func.func @f(%x: tensor<f32> {irc.variable = @missing}) {
+  return %x
+}
