@@ -15,10 +15,11 @@ from irc.cli.support.build_entries import AddEntry, sources
 from irc.cli.support.dumps import add_dump_arguments, pass_manager
 from irc.cli.support.source import add_source_arguments, read_module, symbol
 from irc.cli.support.target import add_target_argument, chosen_target
-from irc.cli.support.training import STEP_SETTINGS, add_settings
+from irc.cli.support.training import add_settings
 from irc.codegen.bundle.model import Bundle, check_name
 from irc.frontend.bundle import Options, compile_bundle
 from irc.frontend.bundle.files import Written, check_folder, machine_code_bytes, write_bundle
+from irc.frontend.training.steps import STEP_SETTINGS
 from irc.ir import Error
 from irc.runtime.threads import MAX_THREADS
 

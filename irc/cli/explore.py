@@ -25,17 +25,11 @@ from irc.cli.support.source import (
     read_source,
     write_text,
 )
-from irc.cli.support.training import (
-    STEP_SETTINGS,
-    add_settings,
-    given_settings,
-    has_training_flags,
-    settings_for,
-    train_step,
-)
+from irc.cli.support.training import add_settings, given_settings, has_training_flags, settings_for
 from irc.dialects.func import Function, entry_function
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.data.inputs import fitted_array, read_inputs
+from irc.frontend.training.steps import STEP_SETTINGS, train_step
 from irc.ir import Error, Module, Pass, PassManager
 from irc.ir.pass_manager import flatten
 from irc.passes.graph.training.batch_step import BatchStep, is_batched, loss_function
@@ -124,7 +118,7 @@ def _train_step(module: Module, arguments: argparse.Namespace) -> Pass:
         for x in loss_function(module.copy(), settings.loss, settings.entry).input_ports
     ]
     is_one_batch = not arguments.input and all(each.is_static for each in types)
-    return train_step(settings, types if is_one_batch else ())
+    return train_step(settings, (each.bare_text for each in types if is_one_batch))
 
 
 def _run_pass(exploration: Exploration, pass_: Pass, manager: PassManager) -> None:

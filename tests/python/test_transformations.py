@@ -240,3 +240,9 @@ def test_gradients_pass_through_copies(run):
         return copy.deepcopy(p)["w"] * copy.copy(p["w"])
 
     assert run(irc.grad(loss))({"w": 3.0})["w"] == 6
+
+
+def test_vmap_of_a_layer_on_integers_needs_no_gradient(backend):
+    images = np.arange(32, dtype=np.int16).reshape(2, 1, 4, 4, 1)
+    pooled = irc.jit(irc.vmap(lambda x: irc.nn.max_pool2d(x, 2)), backend=backend)(images)
+    np.testing.assert_array_equal(pooled, images[:, :, 1::2, 1::2])

@@ -9,13 +9,14 @@ from typing import Any
 from irc.cli.run import refuse_random_variables
 from irc.cli.support.entry import embed_values, specialize_entry, static_values
 from irc.cli.support.source import symbol
-from irc.cli.support.training import given_settings, has_training_flags, settings_for, train_step
+from irc.cli.support.training import given_settings, has_training_flags, settings_for
 from irc.dialects.func import entry_function
 from irc.frontend.bundle import Source
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.data.inputs import fitted_type, read_input, read_inputs
 from irc.frontend.training.schedules import learning_rates
 from irc.frontend.training.settings import Settings
+from irc.frontend.training.steps import train_step
 from irc.ir import Error, Module, PassManager
 from irc.passes.graph.training.batch_step import is_batched, loss_function
 from irc.passes.graph.training.losses import LOSSES
@@ -105,4 +106,4 @@ def _step(module: Module, settings: Settings, arguments: argparse.Namespace) -> 
     for at in batched:
         if rows and (arguments.batch_size or not isinstance(types[at].shape[0], int)):
             types[at] = types[at].with_shape([rows, *types[at].shape[1:]])
-    return train_step(settings, types, takes_rows=False)
+    return train_step(settings, (each.bare_text for each in types), takes_rows=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable
-from dataclasses import fields
 from typing import Any
 
 from irc.cli.support.source import ExtendInputs, symbol
@@ -12,11 +11,7 @@ from irc.frontend.training.plan import file_settings
 from irc.frontend.training.settings import FIELDS, Settings, merge
 from irc.ir import Module
 from irc.ir.diagnostics import UNKNOWN
-from irc.ir.types import TensorType
-from irc.passes.graph.training.train_step import TrainStep
 
-STEP_SETTINGS = [each.name for each in fields(TrainStep) if each.name in FIELDS]
-"""Those that change the code of a step."""
 _OF_EVERY_COMMAND = ("seed", "entry")
 
 
@@ -49,11 +44,3 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def settings_for(module: Module, given: dict[str, Any]) -> Settings:
     return merge(file_settings(module), (given, UNKNOWN))
-
-
-def train_step(
-    settings: Settings, data: Iterable[TensorType], takes_rows: bool = True
-) -> TrainStep:
-    options = {name: getattr(settings, name) for name in STEP_SETTINGS}
-    options["batch_size"] = settings.batch_size or TrainStep.batch_size
-    return TrainStep(**options, takes_rows=takes_rows, data=tuple(each.bare_text for each in data))

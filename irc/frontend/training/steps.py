@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from irc.passes.graph.training.batch_step import BatchStep
 from irc.passes.graph.training.train_step import TrainStep
 from irc.passes.graph.training.validation_step import ValidationStep
 
+STEP_SETTINGS = [each.name for each in fields(TrainStep) if each.name in FIELDS]
+"""Those that change the code of a step."""
 _VALIDATION_BATCHES_A_CALL = 16
 
 
@@ -92,10 +95,11 @@ class Step:
         return [np.empty(count, port.type.element.dtype) for port in ports]
 
 
-def train_step_pass(settings: Settings, dataset: Dataset, batch_size: int, team: Team) -> TrainStep:
-    options = {f.name: getattr(settings, f.name) for f in fields(TrainStep) if f.name in FIELDS}
-    options["open_batch"] = team.size > 1 and any(dataset.is_batched)
-    return replace(TrainStep(**options), batch_size=batch_size, data=dataset.type_names)
+def train_step(settings: Settings, data: Iterable[str], **options: Any) -> TrainStep:
+    """`data` has the types of the whole data set."""
+    given = {name: getattr(settings, name) for name in STEP_SETTINGS}
+    given["batch_size"] = settings.batch_size or TrainStep.batch_size
+    return TrainStep(**given | options, data=tuple(data))
 
 
 class Validation:

@@ -16,7 +16,7 @@ from irc.frontend.training.plan import Plan
 from irc.frontend.training.progress import Progress, Report, save_checkpoint
 from irc.frontend.training.row_order import RowOrder
 from irc.frontend.training.schedules import learning_rates
-from irc.frontend.training.steps import Step, Validation, train_step_pass
+from irc.frontend.training.steps import Step, Validation, train_step
 from irc.ir import Error
 from irc.ir.diagnostics import plural
 from irc.ir.files import keep_copy
@@ -58,7 +58,10 @@ class Trainer:
     def __init__(self, plan: Plan, keeps_earlier: bool = False, check_nan: bool = False) -> None:
         self.plan, self.team, model = plan, plan.team, plan.model
         earlier, model._steps = model._steps, {}
-        pass_ = train_step_pass(plan.settings, plan.data, plan.batch_size, self.team)
+        is_shared = self.team.size > 1 and any(plan.data.is_batched)
+        pass_ = train_step(
+            plan.settings, plan.data.type_names, batch_size=plan.batch_size, open_batch=is_shared
+        )
         self.update = Step.of(model, pass_, earlier, self.team)
         self.validation = plan.validation and Validation(
             model, plan.settings, plan.validation, plan.batch_size, earlier, self.team

@@ -37,7 +37,7 @@ def _composite(batcher: Batcher, op: Composite) -> list[Value]:
         (x,) = op.operands
         if _is_elementwise(op, x) and _is_elementwise(op, batcher[x]):
             return type(op).create(batcher[x], **op.attributes).results
-    if op.name in RULES:
+    if op.name in RULES and any(each.element.is_float for each in op.results):
         return _as_region(batcher, op, *_with_own_gradient(op))
     return _as_region(batcher, op, *op.expansion([operand.type for operand in op.operands]))
 
