@@ -152,5 +152,5 @@ def test_repeat_calls_take_any_layout_and_leave_earlier_results_alone():
 @pytest.mark.parametrize("declared", ["", "graph.variable @w {init = 0.0} : tensor<3xf32>"])
 def test_a_parameter_marked_as_a_variable_needs_its_declaration(declared):
     text = "func.func @main(%w: tensor<2xf32> {irc.variable = @w}) { return %w }"
-    with pytest.raises(irc.Error, match="takes @w as a tensor<2xf32>, but it is not declared"):
+    with pytest.raises(irc.Error, match=r"2:1: error: .*@w.* is not declared"):
         irc.compile(irc.parse(f"{declared}\n{text}"), "interpreter").main()

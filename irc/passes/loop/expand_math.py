@@ -160,7 +160,7 @@ def _mostly_small_power(x: Value, y: Value) -> Value | None:
     def power(bits: int | None = None) -> Value:
         return cast(Value, functions.integer_pow(x, y, bits))
 
-    if isinstance(y.op, ConstantOp):
+    if isinstance(y.op, ConstantOp) or y.element.bits < 32:
         return power()
     return unless(functions.not_equal(y >> _USUAL_BITS, 0), power(_USUAL_BITS), power)
 
