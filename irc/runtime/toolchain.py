@@ -22,6 +22,7 @@ FLAGS = (
     "-O2",
     "-std=c11",
     "-D_POSIX_C_SOURCE=200809L",
+    "-fno-fast-math",  # With -O2, it undoes what CC may ask for.
     "-ffp-contract=off",  # The compiler's own fma would make x * s - max(x * s) non-zero.
     "-fno-math-errno",
     "-fno-tree-vectorize",  # The passes have done that, and a second try only spills registers.
@@ -32,6 +33,8 @@ FLAGS = (
     "-pthread",
     "-pipe",
 )
+_LINKING = ("-shared", "-pthread", "-O2", "-fno-fast-math", "-fno-unsafe-math-optimizations")
+"""A library that is linked with fast-math makes the process that loads it flush denormals."""
 _NEEDLESS_IN_GCC = (
     "tree-pre", "tree-vrp", "tree-pta", "tree-bit-ccp", "tree-loop-distribute-patterns", "gcse",
     "schedule-insns2", "ipa-icf",
@@ -62,7 +65,7 @@ class Toolchain:
         environment = os.environ | {"TMPDIR": str(library.parent)}
         pairs = zip(map(str, sources), objects, strict=True)
         _run([[*self.command, *FLAGS, "-c", c, "-o", o] for c, o in pairs], environment)
-        link = [*self.command, "-shared", "-pthread", *objects, "-o", str(library), "-lm"]
+        link = [*self.command, *_LINKING, *objects, "-o", str(library), "-lm"]
         _run([link], environment)
 
     def error(self, problem: str) -> Error:

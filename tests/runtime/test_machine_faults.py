@@ -76,6 +76,16 @@ def test_what_is_no_compiler_is_named(cc, message, monkeypatch):
         adds(1)
 
 
+@pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-funsafe-math-optimizations"])
+def test_fast_math_in_cc_changes_neither_results_nor_the_process(flag, fork, monkeypatch):
+    def child():
+        is_nan, rounded = irc.jit(lambda x: (x != x, (x + 1e8) - 1e8))(np.float32([np.nan, 1]))
+        assert is_nan[0] and rounded[1] == 0 and float("5e-324") * 2 > 0
+
+    monkeypatch.setenv("CC", f"cc {flag}")
+    assert fork(child).wait() == 0
+
+
 def test_a_full_temporary_folder_is_named(folders, fork):
     def fill():
         limit(resource.RLIMIT_FSIZE, 1000)
