@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -283,6 +284,7 @@ class Concat(Primitive, name="graph.concat"):
 
     parts = Operands()
     axis = Attribute(INT, 0)
+    _offsets: tuple[object, object, list[Size]] = (None, None, [])
 
     def result_elements(self) -> list[ScalarType]:
         if not self.parts:
@@ -292,6 +294,16 @@ class Concat(Primitive, name="graph.concat"):
     @property
     def joined_axis(self) -> int:
         return normal_axis(self, self.axis, self.parts[0].rank)
+
+    @property
+    def offsets(self) -> list[Size]:
+        """Where each part starts, and the last ends. It is kept until the op changes."""
+        parts, type_, offsets = self._offsets
+        if parts is not self.operands or type_ is not self.result.type:
+            axis = self.joined_axis
+            offsets = [0, *accumulate(part.shape[axis] for part in self.parts)]
+            self._offsets = self.operands, self.result.type, offsets
+        return offsets
 
     def result_shape(self) -> Shape:
         axis, first = self.joined_axis, self.parts[0]

@@ -1,5 +1,7 @@
 """Shortens chains of ops that only move elements, and folds them into their users."""
 
+from bisect import bisect
+
 from irc.dialects.graph.contraction import Contract, Windows, contract
 from irc.dialects.graph.indexing import DynamicSlice
 from irc.dialects.graph.reduction import Reduce
@@ -139,13 +141,13 @@ def _slice_of_one_part(op: Slice) -> Value | None:
     if not isinstance(joined, Concat) or not has_exact_shapes(op.x):
         return None
     axis, start, stop = joined.joined_axis, list(op.start), list(op.stop)
-    for part in joined.parts:
-        size = part.shape[axis]
-        if bounds(start[axis])[0] >= 0 and bounds(size - stop[axis])[0] >= 0:
-            return Slice.emit(part, start=tuple(start), stop=tuple(stop), step=op.step)
-        start[axis] -= size
-        stop[axis] -= size
-    return None
+    offsets, first = joined.offsets, start[axis]
+    n = bisect(offsets, False, 1, len(offsets) - 1, key=lambda at: bounds(first - at)[0] < 0) - 1
+    start[axis] -= offsets[n]
+    stop[axis] -= offsets[n]
+    if bounds(start[axis])[0] < 0 or bounds(offsets[n + 1] - op.stop[axis])[0] < 0:
+        return None
+    return Slice.emit(joined.operands[n], start=tuple(start), stop=tuple(stop), step=op.step)
 
 
 @simplifies(Reduce)

@@ -41,6 +41,19 @@ func.func @part(%x: tensor<2xf32>, %y: tensor<3xf32>) {
   return %second
 }
 
+// Parts may be empty or symbolic. A slice across two of them stays.
+// CHECK-LABEL: func.func @parts
+// CHECK:         %across = graph.slice %all
+// CHECK-NEXT:    return %x, %y, %z, %across
+func.func @parts(%x: tensor<2xf32>, %none: tensor<0xf32>, %y: tensor<?xf32, "n">, %z: tensor<3xf32>) {
+  %all = graph.concat %none, %x, %none, %y, %z, %none
+  %first = graph.slice %all {start = [0], stop = [2]}
+  %middle = graph.slice %all {start = [2], stop = [#irc.size<n + 2>]}
+  %last = graph.slice %all {start = [#irc.size<n + 2>], stop = [#irc.size<n + 5>]}
+  %across = graph.slice %all {start = [1], stop = [3]}
+  return %first, %middle, %last, %across
+}
+
 // CHECK-LABEL: func.func @sum_of_one
 // CHECK-NEXT:    graph.reshape %x : tensor<3xf32>
 func.func @sum_of_one(%x: tensor<3x1xf32>) {
