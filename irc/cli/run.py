@@ -29,10 +29,11 @@ from irc.dialects.graph.initializers import is_random
 from irc.dialects.graph.variables import Variable
 from irc.frontend.compiled import Compiled, weights
 from irc.frontend.data.fitting import Parameters
-from irc.frontend.data.inputs import fitted_array, read_inputs
+from irc.frontend.data.inputs import fitted_array, naming_files, read_inputs
 from irc.frontend.data.outputs import check_format, write_arrays
 from irc.frontend.data.weights import check_replaceable, save_weights
 from irc.ir import Error, Module
+from irc.ir.diagnostics import VerificationError
 from irc.ir.types import Array, type_of
 from irc.passes.graph.common.call_graph import callees_first
 from irc.passes.graph.variables.variable_state import variables_used
@@ -78,14 +79,16 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.weights is None and arguments.seed is None:
         refuse_random_variables(module, function)
     parameters = Parameters(function)
-    inputs = parameters.require(read_inputs(arguments.input, parameters))
+    with naming_files(arranged := read_inputs(arguments.input, parameters)):
+        inputs = parameters.require(arranged)
     arrays = [fitted_array(given, parameters, position) for position, given in enumerate(inputs)]
     with profile_report(arguments), pass_manager(arguments) as manager, interrupts_enforced():
         seed, backend = arguments.seed or 0, choose_backend(arguments.backend, arguments.check_nan)
         compiled = Compiled(
             module, backend, arguments.weights, seed, manager, sizes=arguments.sizes
         )
-        results = dict(zip(names, compiled[function.sym_name].results(*arrays), strict=True))
+        with naming_files(inputs, VerificationError):
+            results = dict(zip(names, compiled[function.sym_name].results(*arrays), strict=True))
     if arguments.save_weights:
         save_weights(arguments.save_weights, weights(compiled))
     if arguments.output:

@@ -344,7 +344,11 @@ def entry_function(module: Module, name: str | None = None) -> Function:
     public = [function for function in module.all(Function) if not function.is_private]
     if len(public) == 1:
         return public[0]
-    if not public or module.find("main"):
+    if module.find("main"):
         return module.lookup("main", Function)
+    if not public:
+        raise Error(
+            "there is no function @main, nor another public one", Location(module.location.file)
+        )
     names = ", ".join(f"@{function.sym_name}" for function in public)
     raise Error(f"there is no @main; choose one of {names} with --entry")

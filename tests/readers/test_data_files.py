@@ -185,3 +185,59 @@ def test_a_damaged_profile_is_refused_by_name(text, tmp_path):
     (tmp_path / "p.json").write_text(text)
     with pytest.raises(irc.Error, match=r"p.json(:\d+:\d+)?: error: .*profile"):
         Profile.load(tmp_path / "p.json")
+
+
+CLASSIFIER = """graph.variable @w {trainable, init = 0.5} : tensor<2x3xf32>
+func.func @loss(%x: tensor<?x2xf32>, %y: tensor<?xi32>) {
+  %w = graph.read @w
+  %logits = graph.matmul %x, %w
+  %each = nn.softmax_cross_entropy %logits, %y
+  %loss = nn.mean %each
+  return %loss
+}"""
+
+
+@pytest.fixture
+def classify(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", np.ones((4, 2)))
+    np.save("y.npy", [0, 1, 2, 0])
+    return lambda words: cli(*words.split(), "--backend=interpreter", stdin=CLASSIFIER)
+
+
+def test_other_arrays_of_an_archive_are_passed_over_whatever_they_hold(classify):
+    np.savez("all.npz", x=np.ones((1, 2)), y=[0], classes=["cat", "dog"], notes=np.array({}))
+    safetensors.numpy.save_file({"y": np.array([0]), "z": np.complex64([1])}, "all.safetensors")
+    assert "1.09861" in classify("run --input all.npz").stdout
+    assert "1.09861" in classify("run --input 1x2xf32=1 all.safetensors").stdout
+
+
+def test_weights_may_be_an_npz_file(classify):
+    np.savez("w.npz", w=np.array([[0, 0], [0, 0], [99, 0]], ">f8").T)
+    assert "= 99." in classify("run --input 1x2xf32=1 1xi32=0 --weights w.npz").stdout
+
+
+@pytest.mark.parametrize("command", ["run", "train"])
+@pytest.mark.parametrize(
+    ("inputs", "note"),
+    [
+        ("x.npy short.npy", "short.npy: note: this file gave tensor<3xi64>"),
+        ("x.npy y.npy short.npy", "short.npy: note: this file gave tensor<3xi64>"),
+        ("capital.npz", "capital.npz: note: this file gave %y: tensor<1xi64>"),
+    ],
+)
+def test_files_that_do_not_fit_together_are_named(classify, command, inputs, note):
+    np.save("short.npy", [0, 1, 2])
+    np.savez("capital.npz", X=np.ones((1, 2)), y=[0])
+    result = classify(f"{command} --input {inputs}")
+    assert result.returncode == 1 and note in result.stderr
+
+
+def test_a_bad_label_in_the_validation_data_is_said_to_be_there(classify):
+    np.save("late.npy", [1, 2, 3, 1])
+    errors = classify("train --input x.npy y.npy --validate x.npy late.npy").stderr
+    assert "label 3 is out of range" in errors and "in the validation data" in errors
+
+
+def test_an_empty_text_is_named(cli):
+    assert "<stdin>: error: there is no function @main" in cli("run").stderr

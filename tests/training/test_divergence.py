@@ -61,6 +61,12 @@ def test_data_with_nan_is_named():
         train(ones_but(np.nan, 7), check_nan=True, backend="interpreter")
 
 
+@pytest.mark.parametrize("options", [{}, {"shuffle": True, "validation_split": 0.1}])
+def test_the_row_that_is_not_finite_is_blamed_and_not_the_rate(options):
+    with pytest.raises(irc.Error, match=r"the loss is nan; row 70 of %x of @loss holds inf\n"):
+        train(ones_but(np.inf, 70), batch_size=50, backend="interpreter", **options)
+
+
 def test_running_statistics_count_as_weights():
     text = SATURATING.replace("  return", "  graph.assign @total, %root\n  return")
     text = (

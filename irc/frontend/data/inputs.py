@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+from textwrap import shorten
 
 import numpy as np
 
@@ -74,8 +77,8 @@ def _literal(name: str | None, type_text: str, elements: str | None) -> Input:
 
 def _from_file(path: Path, name: str | None, parameters: Parameters) -> list[Input]:
     """The arrays of an archive go to the parameters of their names; if no name fits, in order."""
-    arrays, origin = read_arrays(path), str(path)
     wanted = [name] if name else parameters.names
+    arrays, origin = read_arrays(path, wanted), str(path)
     if named := [Input.of(origin, array, key) for key, array in arrays.items() if key in wanted]:
         return named
     if len(arrays) == 1 or (name is None and path.suffix.lower() == ".npz"):
@@ -85,7 +88,20 @@ def _from_file(path: Path, name: str | None, parameters: Parameters) -> list[Inp
     raise Error(message, Location(origin))
 
 
-def arrange(inputs: Iterable[Input], parameters: Parameters) -> list[Input | None]:
+@contextmanager
+def naming_files(inputs: Iterable[Input | None], kind: type[Error] = Error) -> Iterator[None]:
+    """For errors that no one input is to blame for: they also say what each file gave."""
+    try:
+        yield
+    except kind as error:
+        for origin, group in groupby(filter(None, inputs), lambda each: each.origin):
+            gave = ", ".join(f"{f'%{x.name}: ' if x.name else ''}{x.type}" for x in group)
+            if origin:
+                error.note(f"this file gave {shorten(gave, 200)}", Location(origin))
+        raise
+
+
+def arrange(inputs: Sequence[Input], parameters: Parameters) -> list[Input | None]:
     positional: list[Input] = []
     named: dict[str, Input] = {}
     for each in inputs:
@@ -93,7 +109,8 @@ def arrange(inputs: Iterable[Input], parameters: Parameters) -> list[Input | Non
             positional.append(each)
         elif named.setdefault(each.name, each) is not each:
             raise parameters.error(f"%{each.name} is given twice")
-    return parameters.arrange(positional, named)
+    with naming_files(inputs):
+        return parameters.arrange(positional, named)
 
 
 def read_inputs(texts: Iterable[str], parameters: Parameters) -> list[Input | None]:

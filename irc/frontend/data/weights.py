@@ -1,9 +1,10 @@
-"""Weights: the values of a module's variables, by name, in memory or in a safetensors file."""
+"""Weights: the values of a module's variables, by name, in memory or in a file."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from irc.dialects.graph.variables import Variable
@@ -33,7 +34,7 @@ def weights_for(module: Module, source: Weights) -> dict[str, Array]:
     """The arrays of `source`, checked against the module's variables and given their types."""
     place = Location()
     if isinstance(source, str | os.PathLike):
-        source, place = read_tensors(source), Location(str(source))
+        source, place = _read(Path(source)), Location(str(source))
     elif hasattr(source, "_weights"):
         source = source._weights()
     elif not isinstance(source, Mapping):
@@ -50,6 +51,14 @@ def weights_for(module: Module, source: Weights) -> dict[str, Array]:
     except Error as error:
         error.location = place
         raise
+
+
+def _read(path: Path) -> dict[str, Array]:
+    if path.suffix.lower() != ".npz":
+        return read_tensors(path)
+    from irc.ir.files.arrays import read_arrays
+
+    return read_arrays(path)
 
 
 def _check_names(variables: dict[str, Variable], given: Mapping[str, Any], place: Location) -> None:

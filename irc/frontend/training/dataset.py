@@ -12,7 +12,7 @@ import numpy as np
 
 from irc.frontend.compiled import Compiled
 from irc.frontend.data.fitting import Parameters, numpy_array
-from irc.frontend.data.inputs import Input, arrange, fitted_array, read_input
+from irc.frontend.data.inputs import Input, arrange, fitted_array, naming_files, read_input
 from irc.frontend.training.row_order import RowOrder
 from irc.ir import Error, Module
 from irc.ir.attributes import DenseElements, SymbolRef
@@ -26,7 +26,14 @@ from irc.passes.graph.training.batch_step import is_batched
 class Dataset:
     arrays: list[Array]
     is_batched: list[bool]
-    files: list[str]
+    sources: list[tuple[str, str]]
+    """The parameter of each array, and its file if it has one."""
+    given_rows: Array | None = None
+    """The numbers that the rows had before a split."""
+
+    @property
+    def files(self) -> list[str]:
+        return [file for _, file in self.sources if file]
 
     @property
     def row_count(self) -> int:
@@ -49,7 +56,19 @@ class Dataset:
 
     def _only(self, rows: Array) -> Dataset:
         pairs = zip(self.arrays, self.is_batched, strict=True)
-        return replace(self, arrays=[x[rows] if is_batched else x for x, is_batched in pairs])
+        arrays = [x[rows] if is_batched else x for x, is_batched in pairs]
+        return replace(self, arrays=arrays, given_rows=rows)
+
+    def not_finite(self, rows: Array) -> str | None:
+        """Says where a batch of these rows holds NaN or an infinity, if it does."""
+        for x, has_rows, (name, file) in zip(
+            self.arrays, self.is_batched, self.sources, strict=True
+        ):
+            batch = x[rows] if has_rows else x[None]
+            if len(bad := np.argwhere(~np.isfinite(batch))):
+                row = (rows if self.given_rows is None else self.given_rows[rows])[bad[0, 0]]
+                return f"{f'row {row} of ' * has_rows}{file or name} holds {batch[tuple(bad[0])]}"
+        return None
 
 
 def given_dataset(data: Any, parameters: Parameters, defaults: Dataset | None = None) -> Dataset:
@@ -103,15 +122,19 @@ def _dataset(inputs: list[Input], parameters: Parameters, defaults: Dataset | No
             given or (None if batched[position] else Input.of("", defaults.arrays[position]))
             for position, given in enumerate(arranged)
         ]
+    with naming_files(inputs):
+        required = parameters.require(arranged)
     arrays = []
-    for position, given in enumerate(parameters.require(arranged)):
+    for position, given in enumerate(required):
         array = fitted_array(given, parameters, position)
         # The step converts each batch, so narrower elements need not grow here.
         if array.itemsize >= parameters.ports[position].type.element.bytes:
             array = parameters.fit(position, array)
         arrays.append(np.asarray(array, array.dtype.newbyteorder("="), order="C"))
-    dataset = Dataset(arrays, batched, [each.origin for each in inputs if each.origin])
-    _check_rows(dataset, parameters)
+    sources = [(parameters.describe(n), given.origin) for n, given in enumerate(required)]
+    dataset = Dataset(arrays, batched, sources)
+    with naming_files(inputs):
+        _check_rows(dataset, parameters)
     return dataset
 
 

@@ -36,7 +36,7 @@ class DivergenceError(Error):
     """Training stopped because its numbers are no longer finite."""
 
     def __init__(self, step: int, cause: str) -> None:
-        super().__init__(f"training diverged at step {step}: {cause}; try a lower learning rate")
+        super().__init__(f"training diverged at step {step}: {cause}")
         self.step = step
 
 
@@ -136,7 +136,8 @@ class Trainer:
         plan = self.plan
         rows = self.order.take(self._position(first), count * plan.batch_size).reshape(count, -1)
         rates = learning_rates(plan.settings, first, count, plan.last_step)
-        return [rows, rates.astype(self.update.types[-1].element.dtype)]
+        with np.errstate(over="ignore"):
+            return [rows, rates.astype(self.update.types[-1].element.dtype)]
 
     def _advance(self, limit: int) -> None:
         plan, every = self.plan, self.plan.settings.checkpoint_every
@@ -206,10 +207,11 @@ class Trainer:
             else:
                 good = snapshot
             probe = (good.step + error.step) // 2
+        stepped = [each[0, ...] for each in self._arguments(good.step, 1)]
+        error.message += f"; {self.plan.data.not_finite(stepped[0]) or 'try a lower learning rate'}"
         if not self.check_nan:
             return error.note("--check-nan (in Python, check_nan=True) names the op")
         self.update.variables.replace(good.values)
-        stepped = [each[0, ...] for each in self._arguments(good.step, 1)]
         cause = self.update.first_not_finite([*self.plan.data.arrays, *stepped])
         error.notes += [(cause.message, cause.location), *cause.notes]
         return error
@@ -232,7 +234,11 @@ class Trainer:
         # More than one validation an epoch could cost more than the training.
         earlier_epoch = self._position(self.step - report.losses.size) // plan.data.row_count
         if self.validation and (int(report.epoch) > earlier_epoch or self.step == plan.last_step):
-            loss, accuracy = self.validation.measure(plan.model._weights())
+            try:
+                loss, accuracy = self.validation.measure(plan.model._weights())
+            except StepError as error:
+                error.note("that is in the validation data")
+                raise
             report = replace(report, validation_loss=loss, validation_accuracy=accuracy)
         plan.model._reports.append(report)
         return report

@@ -12,7 +12,7 @@ import math
 import struct
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Sequence
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -33,12 +33,13 @@ _DAMAGE = (
 """What NumPy's header parser and the decompressors raise."""
 
 
-def read_arrays(path: Path) -> dict[str, Array]:
-    """The arrays in a file by name. The name is empty in formats that hold just one."""
+def read_arrays(path: Path, wanted: Container[str | None] = ()) -> dict[str, Array]:
+    """The arrays in a file by name. The name is empty in formats that hold just one. If an archive
+    has any that are `wanted`, the rest are passed over, whatever they hold."""
     suffix = path.suffix.lower()
     try:
         with memory_errors():
-            arrays = read_tensors(path) if suffix == ".safetensors" else _read(path, suffix)
+            arrays = _read(path, suffix, wanted)
         for array in arrays.values():
             type_of(array)
         if not arrays:
@@ -53,10 +54,16 @@ def read_arrays(path: Path) -> dict[str, Array]:
     return arrays
 
 
-def _read(path: Path, suffix: str) -> dict[str, Array]:
+def _read(path: Path, suffix: str, wanted: Container[str | None]) -> dict[str, Array]:
+    def chosen(names: Collection[str]) -> Collection[str]:
+        return [name for name in names if name in wanted] or names
+
+    if suffix == ".safetensors":
+        return read_tensors(path, chosen)
     if suffix == ".npz":
         with zipfile.ZipFile(path) as archive:
-            return {x.removesuffix(".npy"): _npy(archive.open(x)) for x in archive.namelist()}
+            members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+            return {name: _npy(archive.open(members[name])) for name in chosen(members)}
     opener: Any = gzip.open if suffix == ".gz" else open
     with opener(path, "rb") as file:
         return {"": _npy(file) if suffix == ".npy" else _idx(file)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ def _safetensors_errors(path: PathLike, doing: str) -> Iterator[None]:
         raise file_error(error, path) from None
     except (SafetensorError, TypeError, ValueError, AttributeError) as error:
         reason = str(error).replace(
-            "Error while deserializing header", "it is cut short or damaged"
+            "Error while deserializing header", "it is cut short, damaged or in another format"
         )
         raise Error(f"cannot {doing} it as safetensors: {reason}", Location(str(path))) from None
 
@@ -50,10 +50,12 @@ def read_metadata(path: PathLike) -> dict[str, str]:
         return file.metadata() or {}
 
 
-def read_tensors(path: PathLike) -> dict[str, Array]:
+def read_tensors(
+    path: PathLike, chosen: Callable[[list[str]], Collection[str]] = list
+) -> dict[str, Array]:
     """The tensors of a large file are spilled, and so read-only."""
     with _opened(path) as file:
-        names = file.keys()
+        names = chosen(file.keys())
         if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
             _ = bf16.dtype  # It teaches NumPy the type.
         keep = spill if os.path.getsize(path) >= _LEAST_SPILLED_BYTES else list
