@@ -31,6 +31,8 @@ _SHORTCUTS: dict[type, Callable[[Any], Step | None]] = {}
 _UFUNCS = {each for each in vars(np).values() if isinstance(each, np.ufunc)}
 """These keep their operands' type, which those of other libraries may not."""
 _LONGEST_NARROW_SUM = 1024
+_FEW = 256
+"""Up to this many elements, the number of NumPy's calls matters more than their work."""
 _ERF_STEPS = 4096
 
 
@@ -57,11 +59,21 @@ def _evaluation(op: Any) -> Step:
 
 @_shortcut(FunctionOp)
 def _function(op: FunctionOp) -> Step:
-    if op.function is sigmoid and op.result.element is f32:  # Nothing overflows in f64.
-        return lambda x: np.reciprocal(np.exp(-x, dtype=np.float64) + 1.0).astype(np.float32)
-    if op.function is erf and op.result.element is f32 and bounds(op.result.shaped.count)[0] > 256:
+    is_long = bounds(op.result.shaped.count)[0] > _FEW
+    if op.function is sigmoid and op.result.element is f32:
+        return _sigmoid if is_long else _sigmoid_in_f64
+    if op.function is erf and op.result.element is f32 and is_long:
         return _erf
     return op.function.numpy if op.function.numpy in _UFUNCS else op.function.evaluate
+
+
+def _sigmoid(x: Array) -> Any:
+    small = np.exp(-abs(x))
+    return np.maximum(small, x > 0) / (small + 1)
+
+
+def _sigmoid_in_f64(x: Array) -> Any:
+    return np.reciprocal(np.exp(-x, dtype=np.float64) + 1.0).astype(np.float32)
 
 
 @cache
