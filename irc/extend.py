@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from irc.dialects.composite import Composite
@@ -27,7 +28,8 @@ from irc.ir.declaration import (
     one_of,
     optional,
 )
-from irc.ir.diagnostics import suggestion
+from irc.ir.diagnostics import plural, suggestion
+from irc.ir.plugins import definition_of
 from irc.ir.printer import Printer
 from irc.ir.rewriter import Patterns, Replacement, rewrite
 from irc.ir.syntax import OpSyntax
@@ -41,6 +43,8 @@ __all__ = [
     "Region", "Rewrite", "TensorType", "Value", "builder", "constant", "create", "gradient_rule",
     "graph", "nn", "one_of", "operands_of", "optional", "unbroadcast", "uniform_value",
 ]  # fmt: skip
+
+_SPARE_CHANGES, _CHANGES_FOR_AN_OP = 10_000, 100
 
 
 def create(name: str, /, *operands: Value | float, **attributes: Any) -> Op:
@@ -88,7 +92,28 @@ class Rewrite(Pass):
         raise NotImplementedError
 
     def run(self, module: Module) -> None:
-        patterns = Patterns()
-        patterns.on(Op)(self.rewrite)
+        patterns, changes = Patterns(), count()
+        most = _SPARE_CHANGES + _CHANGES_FOR_AN_OP * sum(1 for _ in module.walk())
+
+        @patterns.on(Op)
+        def checked(op: Op) -> Replacement:
+            replacement = self.rewrite(op)
+            if replacement is None:
+                return None
+            values = replacement if isinstance(replacement, Sequence) else [replacement]
+            if len(values) != len(op.results) or not all(isinstance(x, Value) for x in values):
+                given = ", ".join(type(x).__name__ for x in values)
+                problem = (
+                    f"gives ({given}) for '{op.name}' with {plural(len(op.results), 'result')}"
+                )
+                rule = "it must return a Value for each result, or None"
+            elif next(changes) > most:
+                problem = f"does not settle: it still rewrites '{op.name}' after {most:,} changes"
+                rule = "it is offered the ops that it builds, and must leave those alone in the end"
+            else:
+                return values
+            error = Error(f"the pass '{self.name}' {problem}", op.location)
+            raise error.note(rule, definition_of(type(self)))
+
         for function in module.all(Function):
             rewrite(function.body, patterns)

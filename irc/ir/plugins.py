@@ -40,7 +40,7 @@ def load_plugin(plugin: PathLike) -> ModuleType:
     module = _module_for(path)
     is_known = module.__name__ in sys.modules
     with _loading(module.__name__, str(path), may_replace=is_known):
-        if not is_known or _sources.get(path, source) != source:
+        if sys.modules.get(module.__name__) is not module or _sources.get(path, source) != source:
             sys.modules[module.__name__], _sources[path] = module, b""
             # Python's bytecode cache would miss an edit that keeps the size, within a second.
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
@@ -49,7 +49,8 @@ def load_plugin(plugin: PathLike) -> ModuleType:
 
 
 def _module_for(path: Path) -> ModuleType:
-    """The file may import its neighbours, and goes by its own name unless that is another's."""
+    """The file may import its neighbours, and goes by its own name unless that is another's.
+    The source of an installed plugin takes the place of the installed copy."""
     for module in list(sys.modules.values()):
         if getattr(module, "__dict__", {}).get("__file__") == str(path):
             return module
@@ -59,8 +60,15 @@ def _module_for(path: Path) -> ModuleType:
     found = name.isidentifier() and name not in sys.modules and importlib.util.find_spec(name)
     if not found or not found.origin or Path(found.origin).resolve() != path:
         name = f"plugin_{len(_sources)}"
+    dotted = ".".join(path.with_suffix("").parts).removesuffix(".__init__")
+    for installed, argument in PLUGINS.items():
+        if argument is None and dotted.endswith(f".{installed}"):
+            name, PLUGINS[installed] = installed, str(path)
     module = ModuleType(name)
     module.__file__ = str(path)
+    module.__package__ = name if path.stem == "__init__" else name.rpartition(".")[0]
+    if path.stem == "__init__":
+        module.__path__ = [str(path.parent)]
     return module
 
 

@@ -21,6 +21,8 @@ from irc.ir.files import read_text
 
 RUN = re.compile(r"\s*//\s*RUN:(.*)")
 END = re.compile(r"\s*//\s*END\.\s*")
+FILECHECK = r"(^|\|)(\s*(not\s+)?)FileCheck\b", r"\1\2filecheck"
+"""A substitution that takes LLVM's spelling of the command."""
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _PLAIN_STAGE = re.compile(
@@ -106,6 +108,7 @@ def run_lines(path: Path) -> Iterator[tuple[list[RunLine], Path]]:
                     command = command[:-1]
                     continue
                 place = Location(str(path), number, match.start(1) + 2, lines)
+                command = re.sub(*FILECHECK, command)
                 found += [RunLine(substitute(command, places), place)] if command else []
                 command = ""
         if command or not found:

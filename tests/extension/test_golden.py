@@ -47,7 +47,7 @@ module {
 def tests():
     folder = Path("it's $(touch ran)")
     folder.mkdir()
-    (folder / "good.mlir").write_text(TWICE.format("a"))
+    (folder / "good.mlir").write_text(TWICE.format("a").replace("filecheck", "FileCheck"))
     (folder / "bad.mlir").write_text(TWICE.format("b"))
     (folder / "error.mlir").write_text('// RUN: not irc opt "%s" 2>&1 | grep -q unknown\nwhat\n')
     yield folder

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -180,9 +181,30 @@ def test_an_entry_point(sh, project, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(project), prepend=os.pathsep)
     assert sh("irc opt slope.mlir --fold-stairs --load toy.py").count("toy.stairs") == 1
     assert sh("""python -c 'import irc; print(float(irc.op("toy.stairs", 0.3)))'""") == "0.25\n"
+    Path("source").mkdir()
+    Path("source/toy.py").write_text(Path("toy.py").read_text().replace("== 0", "== 1"))
+    assert sh("irc opt slope.mlir --fold-stairs --load source/toy.py").count("toy.stairs") == 2
     Path("toy.py").write_text("1 / 0\n")
     report = sh("irc opt slope.mlir", status=1)
     assert "toy.py:1:1: error: ZeroDivisionError" in report and "'irc-toy'" in report
+
+
+@pytest.mark.parametrize(
+    ("returned", "message"),
+    [("graph.sin(*op.operands)", "does not settle"), ("op", "gives (.*) for 'graph.sin' with 1")],
+)
+def test_a_mistaken_rewrite(returned, message, sh):
+    Path("sine.mlir").write_text(SINE)
+    Path("scale.py").write_text(
+        SCALE.replace("op.operands[0] * {factor}", returned).format(level=None)
+    )
+    report = sh("irc opt sine.mlir --load scale.py --scale", status=1)
+    assert re.match(f"sine.mlir:2:8: error: the pass 'scale' {message}", report)
+    assert "scale.py:4:1: note" in report
+
+
+def test_an_op_of_a_plugin_that_is_not_loaded(cli):
+    assert "dialect 'toy', give it with --load" in cli("opt", "slope.mlir").stderr
 
 
 def test_help(cli):

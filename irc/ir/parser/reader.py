@@ -113,6 +113,8 @@ class Reader:
         is_value = f"%{syntax.name}" in self.values
         hint = f"; did you mean '%{syntax.name}'?" if is_value else op_suggestion(syntax.name)
         error = ParseError(f"unknown op '{syntax.name}'{hint}", self.locate(syntax.token))
+        if is_foreign:
+            error.note(f"if a plugin defines the dialect '{dialect}', give it with --load")
         if is_foreign and syntax.token.type == "STRING":
             error.note("--allow-unregistered-dialect accepts ops of other dialects")
         raise error
