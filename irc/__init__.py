@@ -44,13 +44,6 @@ _HOMES = {
     "quantize": "irc.frontend.quantization",
     "train": "irc.frontend.training",
 }
-_STANDARD = {
-    "array": "asarray",
-    "concatenate": "concat",
-    "dot": "matmul",
-    "power": "pow",
-    "transpose": "permute_dims",
-}
 
 
 def __array_namespace_info__() -> Any:
@@ -74,8 +67,7 @@ def _find(name: str) -> Any:
             return importlib.import_module(f"irc.{name}")
         if hasattr(api := importlib.import_module(_API), name):
             return getattr(api, name)
-    hint = f"; the Array API calls it irc.{_STANDARD[name]}" if name in _STANDARD else ""
-    raise AttributeError(f"module 'irc' has no attribute '{name}'{hint}", name=name)
+    raise AttributeError(f"module 'irc' has no attribute '{name}'", name=name)
 
 
 if not TYPE_CHECKING:

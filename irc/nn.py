@@ -19,15 +19,17 @@ from irc.frontend.arrays.signature import plain
 from irc.frontend.arrays.variable import Variable
 from irc.frontend.namespace.axes import as_tuple
 from irc.frontend.namespace.creation import ones
+from irc.frontend.namespace.elementwise import exp, isfinite, log, where
+from irc.frontend.transforms.grad import stop_gradient
 from irc.ir import OPS
 from irc.ir.types import f32, i1
 from irc.passes.graph.training.training_mode import KEY_VARIABLE
 
 __all__ = [
     "attention", "avg_pool2d", "bag_sum", "batch_norm", "conv2d", "dense", "dropout", "elu",
-    "embedding", "gelu", "gru_cell", "layer_norm", "leaky_relu", "log_softmax", "lstm_cell",
-    "max_pool2d", "mean", "one_hot", "relu", "rnn_cell", "seed_dropout", "sigmoid", "silu",
-    "softmax", "softmax_cross_entropy", "softplus", "squared_error", "tanh",
+    "embedding", "gelu", "gru_cell", "layer_norm", "leaky_relu", "log_softmax", "logsumexp",
+    "lstm_cell", "max_pool2d", "mean", "one_hot", "relu", "rnn_cell", "seed_dropout", "sigmoid",
+    "silu", "softmax", "softmax_cross_entropy", "softplus", "squared_error", "tanh",
 ]  # fmt: skip
 
 
@@ -67,9 +69,12 @@ def tanh(x: ArrayLike) -> Array:
     return _layer("tanh", *_floats(x))
 
 
-def gelu(x: ArrayLike) -> Array:
-    """The exact one, with `erf`."""
-    return _layer("gelu", *_floats(x))
+def gelu(x: ArrayLike, approximate: bool = False) -> Array:
+    """The exact one, with `erf`, or else the one with `tanh`."""
+    (array,) = _floats(x)
+    if approximate:
+        return 0.5 * array * (1 + tanh((2 / np.pi) ** 0.5 * (array + 0.044715 * array**3)))
+    return _layer("gelu", array)
 
 
 def silu(x: ArrayLike) -> Array:
@@ -86,6 +91,15 @@ def softmax(x: ArrayLike, axis: int = -1) -> Array:
 
 def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
     return _layer("log_softmax", *_floats(x), axis=axis)
+
+
+def logsumexp(x: ArrayLike, axis: Any = None, *, keepdims: bool = False) -> Array:
+    """`log(sum(exp(x)))`, without overflow."""
+    (array,) = _floats(x)
+    peak = stop_gradient(array).max(axis, keepdims=True)
+    peak = where(isfinite(peak), peak, 0)
+    total = log(exp(array - peak).sum(axis, keepdims=keepdims))
+    return total + peak.reshape(total._sizes)
 
 
 def dense(

@@ -12,7 +12,7 @@ from irc.frontend.arrays.program import apply
 from irc.frontend.arrays.signature import plain
 from irc.frontend.namespace.axes import as_shape
 from irc.frontend.namespace.creation import arange
-from irc.frontend.namespace.elementwise import clip, where
+from irc.frontend.namespace.elementwise import clip, log, where
 from irc.frontend.namespace.manipulation import broadcast_to
 from irc.frontend.namespace.searching import argsort, take
 from irc.frontend.tracing.trace import Tracer
@@ -20,7 +20,8 @@ from irc.ir import Op
 from irc.ir.types import ScalarType, f32, i32, i64, ui32, ui64
 
 __all__ = [
-    "bernoulli", "bits", "fold_in", "key", "normal", "permutation", "randint", "split", "uniform",
+    "bernoulli", "bits", "categorical", "fold_in", "key", "normal", "permutation", "randint",
+    "split", "uniform",
 ]  # fmt: skip
 
 
@@ -81,6 +82,13 @@ def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Any = None) -> Array:
     chance = as_array(p)
     drawn = uniform(key, chance.shape if shape is None else shape)
     return drawn < _for_each(drawn, chance)
+
+
+def categorical(key: ArrayLike, logits: ArrayLike, axis: int = -1) -> Array:
+    """A position along `axis`, drawn with the probabilities `softmax(logits)`."""
+    scores = as_array(logits)
+    drawn = uniform(key, scores._sizes, minval=2.0**-126)
+    return (scores - log(-log(drawn))).argmax(axis)
 
 
 def randint(

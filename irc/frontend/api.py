@@ -3,6 +3,7 @@
 import typing as _typing
 
 from irc.frontend.arrays.array import Array as Array
+from irc.frontend.arrays.pytree import tree_leaves as tree_leaves
 from irc.frontend.arrays.pytree import tree_map as tree_map
 from irc.frontend.arrays.variable import Variable as Variable
 from irc.frontend.jit import jit as jit
@@ -11,6 +12,7 @@ from irc.frontend.namespace.dtypes import *  # noqa: F403
 from irc.frontend.namespace.elementwise import *  # noqa: F403
 from irc.frontend.namespace.linalg import *  # noqa: F403
 from irc.frontend.namespace.manipulation import *  # noqa: F403
+from irc.frontend.namespace.numpy_names import *  # noqa: F403
 from irc.frontend.namespace.searching import *  # noqa: F403
 from irc.frontend.namespace.statistics import *  # noqa: F403
 from irc.frontend.tracing.exporting import trace as trace

@@ -66,6 +66,16 @@ GROUPS = {
         xp.tensordot(t, x); xp.tensordot(t, x, axes=([2], [1])); xp.tensordot(v, v, axes=0)
         xp.vecdot(t, v); xp.vecdot(x, u, axis=-2); xp.einsum("bij,kj->kb", t, x)
         xp.einsum("ij,kj,k", x, u, x[:, 0]); xp.einsum("bij->jb", t)""",
+    "einsum": """xp.einsum("...ij,kj->...ik", t, x); xp.einsum("...j,...j", t, x[:1])
+        xp.einsum("i...->...i", t); xp.einsum("ii", x[:, :3]); xp.einsum("bii->ib", t[..., :3])
+        xp.einsum("ij,ij->ij", x[:1], u, optimize=True); xp.einsum("ij,k,->k", i, k, k[0])""",
+    "numpy's names": """xp.dot(t, v); x.dot(t.mT); xp.dot(2, x); xp.outer(x, v); xp.array(v)
+        t.swapaxes(-1, 0); t.flatten(); xp.hstack([x, u]); xp.hstack([v, v[0]]); xp.vstack([x, v])
+        xp.diag(x, -1); xp.diag(odd, 2); xp.diag(k, -1); xp.diagonal(t, 1, -1, 0); xp.diagonal(x, 9)
+        xp.cumsum(x); xp.cumprod(x, -1); xp.nan_to_num(odd); xp.isclose(odd[:, None], odd)
+        xp.allclose(x, x + 1e-3); xp.array_equal(x, v); xp.array_equal(m, m); x.round(1)
+        xp.round(i * 7, -1); xp.var(x, ddof=1); x.clip(0); xp.pad(x, ((0, 1), (5, 2)), "reflect")
+        xp.pad(v, 2, mode="edge")""",
     "indexing": """t[1]; t[-1, 2, -4]; t[:, 1:]; t[..., ::-1]; t[None, 0, ..., None]; x[::2, 3:0:-2]
         x[5:]; x[-9:9]; x[()]; t[k[1]]; t[:, -k[0], 1:]; x[k]; x[k - 3, k]; t[:, k, k[:, None]]
         t[k % 2, :, k]; t[0, :, k]; t[:, 0, k]; t[:, k, None, k]; t[:, k, ..., k]; x[[0, 0], 1:]
@@ -143,6 +153,14 @@ def test_updates_under_jit(backend):
     np.testing.assert_array_equal(results, expected)
 
 
+def test_updates_through_a_traced_mask(backend):
+    def updates(x):
+        return x.at[x > 0].set(0), x.at[x[:, 0] > 0].add(INPUTS["v"]), x.at[x < 0].multiply(2)
+
+    x = irc.asarray(INPUTS["x"])
+    np.testing.assert_array_equal(irc.jit(updates, backend=backend)(x), updates(x))
+
+
 def test_shapes_that_depend_on_data_are_for_eager_code_only():
     i = INPUTS["i"]
     for name in ("nonzero", "unique_all", "unique_counts", "unique_inverse"):
@@ -173,7 +191,7 @@ TYPE_RULES = {
     "int8": 'of("i8") + 1; of("i8") * of("i1"); irc.clip(of("i8"), -999, 999)',
     "int16": 'of("i8") + of("ui8")',
     "int32": """irc.asarray(3); irc.asarray([1, 2]); of("i1") + 1; of("ui8") @ of("i8")
-        irc.sum(of("i8"))""",
+        irc.sum(of("i8")); irc.einsum("i,i,i", of("i8"), of("ui8"), of("i8"))""",
     "int64": 'irc.asarray(2**40); irc.asarray([1, 2**40]); of("i32") + of("ui32"); of("i64") // 2',
     "bool": 'irc.asarray(True); of("i1") & True; of("f32") > 0',
 }
@@ -188,6 +206,7 @@ def test_type_rules(dtype):
 def test_numpys_functions_take_arrays():
     x = INPUTS["x"]
     names = "sum prod mean var std max min argmax all any squeeze transpose tanh sort"
+    names += " round cumsum argsort ravel copy"
     for name in names.split():
         function = getattr(np, name)
         np.testing.assert_allclose(function(irc.asarray(x)), function(x), rtol=1e-5, err_msg=name)
@@ -232,6 +251,9 @@ MISTAKES = {
     "index 2 is out of range": lambda: irc.ones(2)[2],
     "index -3 is out of range": lambda: irc.ones(2)[np.array([0, -3])],
     "index 5 is out of range": lambda: irc.ones((2, 2)).at[[0], [5]].set(1),
+    "must give letters": lambda: irc.einsum("i,i", irc.ones(2)),
+    "has an axis twice": lambda: irc.einsum("i->ii", irc.ones(2)),
+    "have no diagonal": lambda: irc.einsum("ii", irc.ones((1, 2))),
     "too many indices": lambda: irc.ones(2)[0, 0],
     "must hold integers or booleans": lambda: irc.ones(2)[0.5],
     "cannot be changed in place": lambda: irc.ones(2).__setitem__(0, 1),

@@ -42,6 +42,22 @@ def test_an_op_without_a_function_of_its_own_gets_one():
     assert not hasattr(irc.nn, "nothing")
 
 
+def test_logsumexp():
+    x = irc.asarray([[1000.0, 1000.0], [-np.inf, -np.inf], [np.inf, 0]])
+    assert_allclose(nn.logsumexp(x, -1), [1000 + np.log(2), -np.inf, np.inf])
+    assert_allclose(irc.grad(nn.logsumexp)(x[0]), [0.5, 0.5])
+
+
+def test_approximate_gelu():
+    assert_allclose(nn.gelu([-1.0, 2.0], approximate=True), [-0.158808, 1.954598], 1e-5)
+
+
+def test_categorical():
+    logits = irc.broadcast_to([np.log(0.25), -np.inf, np.log(0.75)], (2000, 3))
+    shares = np.bincount(random.categorical(random.key(0), logits)) / 2000
+    assert shares[1] == 0 and abs(shares[0] - 0.25) < 0.03
+
+
 def test_eager_and_jit_agree(backend):
     jitted = irc.jit(every_layer, backend=backend)(random.key(0))
     irc.tree_map(lambda a, b: assert_allclose(a, b, 1e-4, 1e-5), jitted, every_layer(random.key(0)))

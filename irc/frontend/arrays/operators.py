@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -46,8 +46,6 @@ def _reduction(name: str) -> Callable[..., Array]:
     ) -> Array:
         if out is not None:
             fail(f"the {name} of an irc array cannot be written to `out`")
-        if "ddof" in options:
-            options["correction"] = options.pop("ddof")
         result: Array = getattr(_namespace(), name)(
             self if dtype is None else self.astype(dtype), axis, **options
         )
@@ -145,7 +143,13 @@ class Tensor:
         result: Array = _namespace().asarray(self, device=device)
         return result
 
-    astype, squeeze = _method("astype"), _method("squeeze")
+    def block_until_ready(self) -> Self:
+        """For code written for JAX. Every irc array is ready."""
+        return self
+
+    astype, squeeze, swapaxes, dot = map(_method, ("astype", "squeeze", "swapaxes", "dot"))
+    ravel, flatten, copy, repeat = map(_method, ("ravel", "ravel", "array", "repeat"))
+    clip, round, cumsum, argsort = map(_method, ("clip", "round", "cumsum", "argsort"))
     sum, prod, mean, var, std = map(_reduction, ("sum", "prod", "mean", "var", "std"))
     max, min, argmax, argmin = map(_reduction, ("max", "min", "argmax", "argmin"))
     all, any = map(_reduction, ("all", "any"))

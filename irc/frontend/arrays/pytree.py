@@ -140,6 +140,10 @@ def spread(prefix: Any, tree: Tree, what: str) -> list[Any]:
     return [item for key, child in pairs for item in spread(prefix[key], child, what)]
 
 
+def tree_leaves(value: Any) -> list[Any]:
+    return flatten(value)[0]
+
+
 def tree_map(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     """Applies `function` to the corresponding leaves of values that have one structure."""
     leaves, tree = flatten(first)

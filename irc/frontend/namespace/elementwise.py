@@ -13,7 +13,7 @@ from irc.frontend.arrays.conversion import ArrayLike, as_array, is_number, promo
 from irc.frontend.arrays.program import apply
 from irc.frontend.tracing.trace import active_trace
 from irc.ir import OPS, Value
-from irc.ir.types import i1
+from irc.ir.types import f64, i1
 
 __all__ = [
     "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
@@ -58,7 +58,7 @@ floor_divide, remainder = map(_function, ("floor_divide", "remainder"))
 negative, abs, sign, copysign = map(_function, ("negative", "abs", "sign", "copysign"))
 square, sqrt, rsqrt, cbrt = map(_function, ("square", "sqrt", "rsqrt", "cbrt"))
 reciprocal, hypot, maximum, minimum = map(_function, ("reciprocal", "hypot", "maximum", "minimum"))
-floor, ceil, round, trunc = (_function(n, True) for n in ("floor", "ceil", "round", "trunc"))
+floor, ceil, _round, trunc = (_function(n, True) for n in ("floor", "ceil", "round", "trunc"))
 
 exp, expm1, erf, erfc, logaddexp = map(_function, ("exp", "expm1", "erf", "erfc", "logaddexp"))
 log, log1p, log2, log10 = map(_function, ("log", "log1p", "log2", "log10"))
@@ -86,6 +86,16 @@ def pow(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 def _power(base: Value, exponent: float) -> Value:
     return functions.pow_(base, exponent)
+
+
+def round(x: ArrayLike, /, decimals: int = 0) -> Array:
+    """Halves go to the even neighbour."""
+    x = as_array(x)
+    if not decimals or (decimals > 0 and not x.type.element.is_float):
+        return _round(x)
+    wide, scale = as_array(x, f64), 10.0 ** builtins.abs(decimals)
+    rounded = _round(wide * scale) / scale if decimals > 0 else _round(wide / scale) * scale
+    return as_array(rounded, x.type.element)
 
 
 def positive(x: ArrayLike, /) -> Array:

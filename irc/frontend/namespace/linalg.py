@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from string import ascii_letters
 from typing import Any
 
+from irc.dialects.graph import einsum as einstein
 from irc.dialects.graph.contraction import Contract
 from irc.dialects.graph.matmul import Matmul
 from irc.frontend.arrays.array import Array
@@ -14,17 +13,16 @@ from irc.frontend.arrays.conversion import ArrayLike, as_array, promote
 from irc.frontend.arrays.locations import fail
 from irc.frontend.arrays.program import apply
 from irc.frontend.arrays.signature import plain
-from irc.frontend.namespace import statistics
 from irc.frontend.namespace.axes import axes_in
-from irc.frontend.namespace.manipulation import moveaxis, permute_dims
+from irc.frontend.namespace.manipulation import moveaxis
 
 __all__ = ["einsum", "matmul", "matrix_transpose", "tensordot", "vecdot"]
 
 
-def _factors(x1: ArrayLike, x2: ArrayLike) -> list[Array]:
-    arrays = [as_array(x1), as_array(x2)]
-    left, right = arrays[0].type.element, arrays[1].type.element
-    return arrays if left is right or left.bits == right.bits == 8 else promote(*arrays)
+def _factors(*operands: ArrayLike) -> list[Array]:
+    arrays = [as_array(operand) for operand in operands]
+    elements = {array.type.element for array in arrays}
+    return arrays if len(elements) == 1 or all(x.bits == 8 for x in elements) else promote(*arrays)
 
 
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -56,33 +54,7 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, axis: int = -1) -> Array:
     return matmul(left[..., None, :], right[..., None])[..., 0, 0]
 
 
-def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
-    """Einstein summation such as "bik,bjk->bij", from left to right. A letter stands once at most
-    in each operand."""
-    spec = subscripts.replace(" ", "")
-    given, arrow, wanted = spec.partition("->")
-    terms, arrays = given.split(","), [as_array(operand) for operand in operands]
-    if not arrow:
-        wanted = "".join(sorted(x for x, n in Counter("".join(terms)).items() if n == 1))
-    if not (
-        re.fullmatch(r"[A-Za-z,]*(->[A-Za-z]*)?", spec)
-        and all(len(set(term)) == len(term) for term in (*terms, wanted))
-        and set(wanted) <= set(given)
-        and [len(term) for term in terms] == [array.ndim for array in arrays]
-    ):
-        types = ", ".join(str(array.type) for array in arrays)
-        fail(f"'{subscripts}' must give each axis of ({types}) a letter of its own")
-
-    def summed(array: Array, letters: str, needed: str) -> tuple[Array, str]:
-        lone = [axis for axis, letter in enumerate(letters) if letter not in needed]
-        kept = "".join(letter for letter in letters if letter in needed)
-        return statistics.sum(array, lone) if lone else array, kept
-
-    total, letters = summed(arrays[0], terms[0], "".join([*terms[1:], wanted]))
-    for position in range(1, len(terms)):
-        later = "".join([wanted, *terms[position + 1 :]])
-        array, term = summed(arrays[position], terms[position], letters + later)
-        kept = "".join(x for x in dict.fromkeys(later) if x in letters + term)
-        total = apply(Contract, *_factors(total, array), spec=f"{letters},{term}->{kept}")
-        letters = kept
-    return permute_dims(total, [letters.index(letter) for letter in wanted])
+def einsum(subscripts: str, /, *operands: ArrayLike, optimize: Any = False) -> Array:
+    """Einstein summation such as "...ik,jk->...ij". It goes from left to right, even with
+    `optimize`."""
+    return apply(einstein.einsum, *_factors(*operands), equation=subscripts)

@@ -159,12 +159,25 @@ def tile(x: ArrayLike, repetitions: Any, /) -> Array:
     return reshape(spread, [count * size for count, size in pairs])
 
 
-def pad(x: ArrayLike, /, pad_width: Any, *, constant_values: ArrayLike = 0) -> Array:
-    """`pad_width` is one amount, one `(before, after)`, or such a pair for each axis."""
+def pad(
+    x: ArrayLike, /, pad_width: Any, mode: str = "constant", *, constant_values: ArrayLike = 0
+) -> Array:
+    """`pad_width` is one amount, one `(before, after)`, or such a pair for each axis. The other
+    modes are NumPy's "edge", "reflect", "symmetric" and "wrap"."""
     array = as_array(x)
     try:
         low, high = np.broadcast_to(np.array(plain(pad_width), object), (array.ndim, 2)).T.tolist()
     except ValueError:
         fail(f"cannot pad {array.type} by {pad_width}: give (before, after) for each axis")
+    if mode in ("edge", "reflect", "symmetric", "wrap"):
+        for axis, amounts in enumerate(zip(low, high, strict=True)):
+            if any(amounts):
+                size = array.shape[axis]
+                if min(amounts) < 0 or not isinstance(size, int) or not size:
+                    fail(f"cannot pad axis {axis} of {array.type} by {amounts} with '{mode}'")
+                array = array[along(axis, np.pad(np.arange(size), amounts, mode))]  # type: ignore[call-overload]
+        return array
+    if mode != "constant":
+        fail(f"irc.pad has no mode {mode!r}")
     fill = fitted(constant_values, array.type.with_shape(()), "the padding")
     return apply(ops.Pad, array, fill, low=as_shape(low), high=as_shape(high))

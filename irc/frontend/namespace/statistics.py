@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from irc.dialects.graph import ordering
@@ -46,16 +47,19 @@ def mean(x: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:
     return _reduce(ops.Mean, x, axis, keepdims)
 
 
-def var(
-    x: ArrayLike, /, axis: Any = None, *, correction: float = 0, keepdims: bool = False
-) -> Array:
-    return _reduce(ops.Var, x, axis, keepdims, correction=plain(correction))
+def _spread(kind: type[Op]) -> Callable[..., Array]:
+    def function(
+        x: ArrayLike, /, axis: Any = None, *, correction: float = 0, ddof: float = 0,
+        keepdims: bool = False,
+    ) -> Array:  # fmt: skip
+        """`ddof` is NumPy's name for `correction`."""
+        return _reduce(kind, x, axis, keepdims, correction=plain(correction or ddof))
+
+    function.__name__ = function.__qualname__ = kind.name.removeprefix("graph.")
+    return function
 
 
-def std(
-    x: ArrayLike, /, axis: Any = None, *, correction: float = 0, keepdims: bool = False
-) -> Array:
-    return _reduce(ops.Std, x, axis, keepdims, correction=plain(correction))
+var, std = _spread(ops.Var), _spread(ops.Std)
 
 
 def max(x: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:

@@ -8,13 +8,15 @@ from irc.dialects.graph.indexing import Scatter, UpdateSlice
 from irc.dialects.graph.shape import Pad
 from irc.frontend.arrays.array import Array
 from irc.frontend.arrays.conversion import ArrayLike, as_array, fitted
+from irc.frontend.arrays.locations import fail
 from irc.frontend.arrays.program import apply
 from irc.frontend.namespace.elementwise import where
 from irc.frontend.namespace.indexing import Selection
 from irc.frontend.namespace.manipulation import broadcast_to, flip, moveaxis, reshape
+from irc.frontend.tracing.trace import Tracer
 from irc.ir import OPS
 from irc.ir.expr import maximum
-from irc.ir.types import i64
+from irc.ir.types import format_shape, i64
 
 
 class Updater:
@@ -22,15 +24,15 @@ class Updater:
         self.x = x
 
     def __getitem__(self, key: Any) -> Update:
-        return Update(self.x, Selection(self.x, key))
+        return Update(self.x, key)
 
 
 class Update:
     """Each method gives a new array. Repeated indices all count; for `set`, the last wins."""
 
-    def __init__(self, x: Array, selection: Selection) -> None:
+    def __init__(self, x: Array, key: Any) -> None:
         self.x = x
-        self.selection = selection
+        self.key = key
 
     def set(self, value: ArrayLike) -> Array:
         return self._combined(value, None)
@@ -48,9 +50,17 @@ class Update:
         return self._combined(value, "maximum")
 
     def _combined(self, value: ArrayLike, combine: str | None) -> Array:
-        selection = self.selection
-        view = selection.view(self.x)
-        new = fitted(value, view.type.with_shape(None), "the array to update")
+        x, key = self.x, self.key
+        new = fitted(value, x.type.with_shape(None), "the array to update")
+        if isinstance(key, Tracer) and key.dtype == bool and new.ndim <= x.ndim - key.ndim:
+            # Every chosen slice gets the same value, so their number need not be known.
+            if key.shape != x.shape[: key.ndim]:
+                fail(f"a mask of {format_shape(key.shape)} does not fit axis 0 of {x.type}")
+            new = broadcast_to(new, x._sizes[key.ndim :])
+            new = apply(OPS[f"graph.{combine}"], x, new) if combine else new
+            return where(key[(..., *[None] * (x.ndim - key.ndim))], new, x)
+        selection = Selection(x, key)
+        view = selection.view(x)
         new = broadcast_to(new, selection.picked_shape(view))
         if selection.picks:
             picks, axis = selection.checked_picks(view), selection.axis
@@ -59,11 +69,11 @@ class Update:
             )
         elif combine:
             new = apply(OPS[f"graph.{combine}"], view, new)
-        return self._put_back(new)
+        return self._put_back(new, selection)
 
-    def _put_back(self, view: Array) -> Array:
+    def _put_back(self, view: Array, selection: Selection) -> Array:
         """Undoes `Selection.view`."""
-        x, selection = self.x, self.selection
+        x = self.x
         if selection.is_parted:
             view = moveaxis(view, range(len(selection.picked)), selection.picked)
         box = reshape(view, selection.box)
