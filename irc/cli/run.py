@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from os.path import realpath
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ from irc.frontend.compiled import Compiled, weights
 from irc.frontend.data.fitting import Parameters
 from irc.frontend.data.inputs import fitted_array, naming_files, read_inputs
 from irc.frontend.data.outputs import check_format, write_arrays
-from irc.frontend.data.weights import check_replaceable, save_weights
+from irc.frontend.data.weights import check_replaceable, check_weights_output, save_weights
 from irc.ir import Error, Module
 from irc.ir.diagnostics import VerificationError
 from irc.ir.types import Array, type_of
@@ -71,10 +72,16 @@ def run(arguments: argparse.Namespace) -> None:
     module = read_module(arguments)
     function = entry_function(module, arguments.entry)
     names = _result_names(function)
-    for output in filter(None, (arguments.output, arguments.save_weights)):
-        check_output(output, arguments)
-        check_replaceable(output)
+    if arguments.save_weights:
+        check_output(arguments.save_weights, arguments)
+        check_weights_output(arguments.save_weights)
     if arguments.output:
+        if arguments.save_weights and realpath(arguments.save_weights) == realpath(
+            arguments.output
+        ):
+            raise Error("the results and the weights need files of their own")
+        check_output(arguments.output, arguments)
+        check_replaceable(arguments.output)
         check_format(Path(arguments.output), len(names))
     if arguments.weights is None and arguments.seed is None:
         refuse_random_variables(module, function)

@@ -32,6 +32,8 @@ class Module(Op, name="builtin.module"):
     body = Body()
     is_isolated = True
     grammar = '"module" [SYMBOL] ["attributes" dictionary] region'
+    data_files: tuple[os.PathLike[str], ...] = ()
+    """The files beside its own that it was read from. A copy has none."""
 
     @cached_property
     def _last_suffixes(self) -> dict[str, int]:

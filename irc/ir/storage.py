@@ -97,7 +97,8 @@ def load_stored(module: Module, path: Path) -> None:
 
     @cache
     def tensors_of(file: str) -> dict[str, Array]:
-        return read_tensors(data_file(path, file))
+        module.data_files += (data_file(path, file),)
+        return read_tensors(module.data_files[-1])
 
     def load(op: Op, value: Any) -> Any:
         if not isinstance(value, DialectAttribute) or value.name != STORED:

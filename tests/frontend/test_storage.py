@@ -121,3 +121,12 @@ def test_writing_keeps_links_and_permissions(source, tmp_path):
     save_weights(tmp_path / "link", WEIGHTS)
     assert (tmp_path / "link").is_symlink() and source.stat().st_mode & 0o777 == 0o640
     assert load_file(source)["count"] == 7
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, cli):
+    (path := tmp_path / "kept.mlir").write_text("mine")
+    path.chmod(0o444)
+    with pytest.raises(irc.Error, match="read-only"):
+        irc.Module.empty().save(path)
+    assert "kept.mlir: error: the output is a read-only file" in cli("opt", "-o", path).stderr
+    assert path.read_text() == "mine"

@@ -176,3 +176,10 @@ def test_a_bad_node_is_named(save, node, message):
     path = save(f"g (float[2] x) => (float[] y) {{ [bad] y = {node} }}", w=np.ones(3, np.float32))
     with pytest.raises(irc.Error, match=rf"model.onnx:bad: error: .*{message}"):
         irc.load(path)
+
+
+@pytest.mark.parametrize("command", ["opt", "emit-c", "train --loss squared-error"])
+def test_no_output_replaces_the_external_data(command, dense, cli):
+    data = with_external_data(dense).with_name("weights.bin")
+    assert "would overwrite an input" in cli(*command.split(), dense, "-o", data).stderr
+    assert data.read_bytes() == WEIGHTS.tobytes()

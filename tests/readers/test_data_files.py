@@ -241,3 +241,23 @@ def test_a_bad_label_in_the_validation_data_is_said_to_be_there(classify):
 
 def test_an_empty_text_is_named(cli):
     assert "<stdin>: error: there is no function @main" in cli("run").stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("run -o a.safetensors --save-weights ./a.safetensors", "files of their own"),
+        ("run --save-weights a.npz", "saved as safetensors"),
+        ("train -o a.npz", "saved as safetensors"),
+    ],
+)
+def test_weights_go_only_where_they_can_be_read_again(classify, words, message):
+    assert message in classify(f"{words} --input x.npy y.npy").stderr
+    assert not list(Path().glob("a.*"))
+
+
+def test_no_output_replaces_the_stored_tensors(tmp_path, cli):
+    (data := tmp_path / "x.safetensors").write_bytes(WHOLE[data.name])
+    (tmp_path / "m.mlir").write_text(STORED.format(data.name) + "func.func @main() { return }")
+    assert "would overwrite an input" in cli("emit-c", tmp_path / "m.mlir", "-o", data).stderr
+    assert data.read_bytes() == WHOLE[data.name]

@@ -260,6 +260,9 @@ for init in "0.0", "#graph.normal<0, 1>", "dense<1.0> : {HUGE}":
     runs_out(lambda: irc.compile(irc.parse(text), "interpreter").main())
 runs_out(lambda: np.asarray(irc.exp(irc.ones((10**6, 10**6)))))
 runs_out(lambda: irc.asarray(np.broadcast_to(1.0, (10**6, 10**6))))
+runs_out(lambda: irc.asarray(range(10**12)))
+converts = irc.compile(irc.parse("func.func @main(%x: tensor<?xf32>) {{ return %x }}")).main
+runs_out(lambda: converts(np.broadcast_to(1.0, 10**12)))
 with open("huge.npy", "wb") as file:
     header = {{"descr": "<f4", "fortran_order": False, "shape": (1 << 29,)}}
     np.lib.format.write_array_header_1_0(file, header)

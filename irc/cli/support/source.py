@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from typing import Any
 
@@ -43,7 +44,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         help="[name=] and a .npy, .npz, .safetensors or IDX file, a literal such as "
         "2x2xf32=1,2,3,4, or a type such as 64x784xf32 where no data is needed",
     )
-    parser.add_argument("--weights", metavar="W", help="a safetensors file with the variables")
+    parser.add_argument("--weights", metavar="W", help="a safetensors or .npz file of variables")
     parser.add_argument("--seed", type=seed, metavar="N", help="seeds all that is random")
     parser.add_argument(
         "--cut",
@@ -101,6 +102,9 @@ def module_from(text: str, file: str, arguments: argparse.Namespace) -> Module:
         module = load(file, cut=arguments.cut)
     else:
         module = parse(text, file, arguments.allow_unregistered_dialect)
+    for flag in ("output", "save_weights", "save_profile", "plot"):
+        if (output := getattr(arguments, flag, None)) and os.path.isfile(output):
+            files.check_output(output, module.data_files)
     if arguments.head is not None:
         from irc.passes.graph.training.add_head import AddHead
 

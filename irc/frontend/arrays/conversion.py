@@ -22,6 +22,7 @@ from irc.frontend.tracing.traced_size import TracedSize, as_size
 from irc.interpreter.prepared import quietly
 from irc.ir import Error
 from irc.ir.conditions import assume, not_collecting
+from irc.ir.diagnostics import OutOfMemoryError
 from irc.ir.expr import Expr
 from irc.ir.limits import MAX_RANK
 from irc.ir.types import (
@@ -151,6 +152,8 @@ def to_numpy(value: ArrayLike, element: ScalarType | None = None) -> np.ndarray[
                 return np.asarray(value, element.dtype)
     except (TypeError, ValueError, OverflowError) as error:
         fail(f"this is not an array of numbers: {error}")
+    except MemoryError as error:
+        raise located(OutOfMemoryError.of(error)) from None
     if element is None and array.dtype == np.float64:
         with np.errstate(over="ignore"):
             return array.astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from irc.dialects.func import Function, Port
 from irc.ir import Error
-from irc.ir.diagnostics import plural, suggestion
+from irc.ir.diagnostics import OutOfMemoryError, plural, suggestion
 from irc.ir.expr import product
 from irc.ir.types import Array, TensorType, compatible, scalar_type, shapes_may_agree
 
@@ -34,8 +34,11 @@ def fit(value: Any, declared: TensorType, what: str) -> Array:
     take any numbers, and integers any integers that fit. `what` names the parameter in errors."""
     array = numpy_array(value, what)
     check_fit(array, declared, what)
-    with np.errstate(over="ignore"):
-        return array.astype(declared.element.dtype, copy=False)
+    try:
+        with np.errstate(over="ignore"):
+            return array.astype(declared.element.dtype, copy=False)
+    except MemoryError as error:
+        raise OutOfMemoryError.of(error) from None
 
 
 def check_fit(array: Array, declared: TensorType, what: str) -> None:

@@ -101,6 +101,12 @@ def check_replaceable(path: PathLike) -> None:
         raise Error(message, Location(str(path)))
 
 
+def check_weights_output(path: PathLike) -> None:
+    if Path(path).suffix.lower() in (".npy", ".npz"):
+        raise Error("weights are saved as safetensors; name the file so", Location(str(path)))
+    check_replaceable(path)
+
+
 def save_weights(
     path: PathLike, arrays: Mapping[str, Array], metadata: dict[str, str] | None = None
 ) -> None:

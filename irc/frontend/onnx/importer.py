@@ -27,7 +27,12 @@ _RESERVED = ("min", "max", "mod", "floordiv")
 
 
 def load_model(path: PathLike, cut: Sequence[str] = ()) -> Module:
-    return import_model(read_model(Path(path)), Path(path), cut)
+    model = read_model(path := Path(path))
+    entries = (entry for each in model.graph.initializer for entry in each.external_data)
+    files = {path.parent / str(entry.value) for entry in entries if entry.key == "location"}
+    module = import_model(model, path, cut)
+    module.data_files = tuple(files)
+    return module
 
 
 def import_model(

@@ -15,7 +15,7 @@ import numpy as np
 from irc.dialects.constant import ConstantOp
 from irc.frontend.compiled import Compiled
 from irc.frontend.data.fitting import Parameters
-from irc.frontend.data.weights import Weights, check_replaceable, weights_for
+from irc.frontend.data.weights import Weights, check_weights_output, weights_for
 from irc.frontend.training.dataset import Dataset, carried_dataset, given_dataset
 from irc.frontend.training.progress import Progress, load_checkpoint
 from irc.frontend.training.settings import Layer, Settings, merge
@@ -87,8 +87,8 @@ def make_plan(
     output = None if team.rank else output
     if output is not None:
         files = training.files + (validation.files if validation else [])
-        check_output(output, [module.location.file, *files])
-        check_replaceable(output)
+        check_output(output, [module.location.file, *module.data_files, *files])
+        check_weights_output(output)
     model = _model(source, backend, weights, settings.seed, manager)
     start = resumed or model._progress or Progress()
     rows = training.row_count

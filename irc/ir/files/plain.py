@@ -40,10 +40,17 @@ def check_output(output: PathLike, inputs: Iterable[PathLike]) -> None:
     if os.path.isfile(output):
         if any(os.path.isfile(each) and os.path.samefile(each, output) for each in inputs):
             raise Error("the output would overwrite an input; give it another name", place)
+        _check_unprotected(output)
     elif os.path.exists(output):
         return
     if not os.access(folder, os.W_OK):
         raise Error("the folder of the output cannot be written", place)
+
+
+def _check_unprotected(path: PathLike) -> None:
+    """Renaming a draft would take no notice of the old file's mode."""
+    if os.path.isfile(path) and not os.stat(path).st_mode & 0o222:
+        raise Error("the output is a read-only file", Location(str(path)))
 
 
 @contextmanager
@@ -56,6 +63,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
                 yield (draft := folder / "draft")
                 stream.write(draft.read_bytes())
             return
+        _check_unprotected(path)
         target = Path(path).resolve()
         with scratch_folder(target.parent) as folder:
             yield (draft := folder / "draft")
