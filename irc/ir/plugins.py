@@ -31,6 +31,8 @@ def load_plugin(plugin: PathLike) -> ModuleType:
     if isinstance(plugin, str) and path.suffix != ".py" and not path.is_file():
         if not all(part.isidentifier() for part in plugin.split(".")):
             raise Error("a plugin is a .py file, or the name of a module", Location(plugin))
+        if str(Path.cwd()) not in sys.path:  # It is there already under `python -m irc`.
+            sys.path.append(str(Path.cwd()))
         with _loading(plugin, plugin):
             return importlib.import_module(plugin)
     try:

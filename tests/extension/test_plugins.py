@@ -174,6 +174,14 @@ def test_a_plugin_may_have_the_name_of_another_module_and_neighbours(sh):
     assert "toy.stairs" in sh("irc opt slope.mlir --load 'my plugins/random.py'")
 
 
+def test_a_package_in_the_current_folder(sh):
+    Path("mine").mkdir()
+    Path("toy.py").rename("mine/ops.py")
+    Path("mine/__init__.py").write_text("from . import ops\n")
+    for plugin in ("mine.ops", "mine/__init__.py"):
+        assert "toy.stairs" in sh(f"irc opt slope.mlir --load {plugin}")
+
+
 def test_an_entry_point(sh, project, monkeypatch):
     Path("irc_toy-1.dist-info").mkdir()
     Path("irc_toy-1.dist-info/METADATA").write_text("Name: irc-toy\nVersion: 1\n")

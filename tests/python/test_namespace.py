@@ -266,6 +266,8 @@ MISTAKES = {
     "cannot broadcast tensor<3xf32>": lambda: irc.random.uniform(KEY, (), minval=np.zeros(3)),
     "cannot broadcast tensor<2xf64>": lambda: irc.random.bernoulli(KEY, np.zeros(2), (1,)),
     "has no argument 'y'": lambda: irc.jit(lambda x: x, static_argnames="y"),
+    "NumPy cannot take it": lambda: irc.trace(lambda i: np.ones(2)[i], "2xi32"),
+    "any other argument in static_argnums": lambda: irc.jit(lambda mode: 1)("train"),
     "has no argument 1": lambda: irc.jit(lambda x: x, donate_argnums=1),
     "used as an option": lambda: irc.grad(lambda slope: irc.nn.leaky_relu(-1.0, slope))(0.1),
     "needs the rank": lambda: irc.trace(lambda x: x[0], "*xf32"),

@@ -129,7 +129,13 @@ class _Cache:
                 numbers, arrays = list(map(is_number, leaves)), map(_exact, leaves)
                 results, result_tree = flatten(_apply(self.function, tree, numbers, *arrays))
                 return result_tree.build(map(as_array, results))
-        leaves = [leaf if _is_passed_as_is(leaf) else as_array(leaf) for leaf in leaves]
+        try:
+            leaves = [leaf if _is_passed_as_is(leaf) else as_array(leaf) for leaf in leaves]
+        except Error as error:
+            raise error.note(
+                "a jitted function takes arrays and numbers, also in lists, tuples, named tuples "
+                "and dicts; name any other argument in static_argnums or static_argnames"
+            ) from None
         types = tuple(map(_parameter_type, leaves))
         key = (tree, *((x.rank, x.element) for x in types), *map(is_number, leaves))
         family = self.policy.family(key, lambda: self._source(tree, leaves, types))

@@ -64,6 +64,13 @@ class Tracer(Array):
             "or make the argument static"
         )
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        self.check_alive()
+        self.refuse(
+            f"a traced {self.type} has no contents yet, so NumPy cannot take it; use irc's "
+            "function, and to index a NumPy array, irc.asarray(table)[index]"
+        )
+
     def __repr__(self) -> str:
         return f"Array(traced, {self.type})"
 
