@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -47,11 +48,11 @@ class ElementwiseFunction:
     derivative: Sequence[Callable[..., Value] | None] | None = None
     """For each operand, its gradient from `(gradient, result, *operands)`; None if it is zero."""
     c: str | None = None
-    """A C expression of `{0}`, `{1}`, where `{f}` is libm's suffix for the type."""
+    """A C expression of `{0}`, `{1}`, where `name{f}` is libm's function for the type."""
     expansion: Callable[..., Value | None] | None = None
     """The function in simpler ones, or None where `c` will do. In here, its own name means `c`."""
     is_lanewise: bool = False
-    """Whether `c` only takes scalars."""
+    """Whether `c` only takes scalars, as it does if it calls libm."""
     is_predicate: bool = False
     is_commutative: bool = False
     identity: Callable[[ScalarType], float] | None = None
@@ -72,6 +73,10 @@ class ElementwiseFunction:
             raise Error(f"'{self.name}' needs its form in C, or an expansion")
         if self.derivative is not None and len(self.derivative) != self.arity:
             raise Error(f"'{self.name}' needs a derivative, or None, for each of its operands")
+        if self.c and "{f}(" in self.c:
+            # The C includes no math.h, and an undeclared function would be taken to give an int.
+            object.__setattr__(self, "c", re.sub(r"\b([a-z]\w*{f}\()", r"__builtin_\1", self.c))
+            object.__setattr__(self, "is_lanewise", True)
         ELEMENTWISE_FUNCTIONS[self.name] = self
         members = {
             "function": self,

@@ -22,10 +22,8 @@ Rule = Callable[..., Value]
 def _libm(name: str, numpy: Callable[..., Any], *derivative: Rule | None) -> ElementwiseFunction:
     """A float function that C has under the same name."""
     operands = ", ".join(f"{{{position}}}" for position in range(len(derivative)))
-    c = f"__builtin_{name}{{f}}({operands})"
-    return ElementwiseFunction(
-        name, len(derivative), FLOATS, numpy, derivative, c, is_lanewise=True, cost=20
-    )
+    c = f"{name}{{f}}({operands})"
+    return ElementwiseFunction(name, len(derivative), FLOATS, numpy, derivative, c, cost=20)
 
 
 def _defined_as(
@@ -291,7 +289,7 @@ truncate_divide = ElementwiseFunction(
 )  # fmt: skip
 fmod = ElementwiseFunction(
     "fmod", 2, NUMBERS, np.fmod, (lambda g, r, x, y: g, lambda g, r, x, y: -g * trunc(x / y)),
-    "__builtin_fmod{f}({0}, {1})", _fmod, is_lanewise=True, cost=40,
+    "fmod{f}({0}, {1})", _fmod, cost=40,
     remark="It has the sign of `x`, as in C.",
 )  # fmt: skip
 remainder = _defined_as(
@@ -359,7 +357,7 @@ pow_: ElementwiseFunction = ElementwiseFunction(
         lambda g, r, x, y: g * y * pow_(x, where(equal(y, 0), 1, y - 1)),
         lambda g, r, x, y: g * r * log(where(equal(x, 0), 1, x)),
     ),
-    "__builtin_pow{f}({0}, {1})", integer_pow, is_lanewise=True, cost=60,
+    "pow{f}({0}, {1})", integer_pow, cost=60,
 )  # fmt: skip
 sigmoid = _defined_as(
     "sigmoid", FLOATS, _numpy_sigmoid, _sigmoid, lambda g, r, x: g * (r * (1 - r)), cost=30

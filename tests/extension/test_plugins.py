@@ -103,6 +103,14 @@ for name in ("exp2", "square"):
     assert sh("python use.py") == "8.0\n9.0\n"
 
 
+def test_an_elementwise_function_may_call_libm_by_its_plain_names(sh):
+    code = Path("more.py").read_text().replace("exp2{f}({0})", "1 * exp2{f}(fabs{f}({0}))")
+    Path("more.py").write_text(code)
+    words = "more.mlir --load more.py --input 4xf32=0,-1.5,2,3 low=2.5 high=5"
+    assert "[False,  True,  True, False]" in sh(f"irc run {words}")
+    assert "__builtin_exp2f(__builtin_fabsf(" in sh(f"irc emit-c {words}")
+
+
 def test_results_follow_from_the_expansion_while_a_rank_is_unknown(sh):
     Path("ends.py").write_text("""
 from irc.extend import *
