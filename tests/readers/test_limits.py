@@ -230,6 +230,18 @@ def test_onnx_past_a_limit_is_refused(text, message, tmp_path):
         onnx_model(tmp_path, text)
 
 
+def test_a_loop_that_is_unrolled_past_its_limit_is_refused(tmp_path):
+    text = """g (float[1] x) => (float[] y) {
+      n = Constant <value = int64 {1000000000}> ()
+      y = Loop (n, , x) <body = b (int64 i, bool c, float[] v) => (bool d, float[] w) {
+        d = Identity (c)
+        w = Concat <axis = 0> (v, x)
+      }>
+    }"""
+    with pytest.raises(irc.Error, match="may take 2,048 steps in all"):
+        onnx_model(tmp_path, text)
+
+
 UNDER_A_CAP = f"""
 import resource, sys
 import numpy as np
