@@ -136,13 +136,15 @@ func.func @"a.b"() { %this = graph.constant 1.0
 func.func @a_b() { %errno = graph.constant 2.0
   return %errno }
 func.func @double() { return }
+func.func @exp() { return }
 func.func @main() { return }"""
 
 
 @pytest.mark.parametrize("target", ["host", "portable"])
 def test_names_stay_text_and_the_header_is_cpp_too(cli, tmp_path, target):
     need("g++")
-    entries = [f"--entry={name}" for name in ("fit sin(x)", "init", "a.b", "a_b", "double", "main")]
+    names = "fit sin(x)", "init", "a.b", "a_b", "double", "exp", "main"
+    entries = [f"--entry={name}" for name in names]
     done = cli("build", "-o", tmp_path, "--target", target, *entries, stdin=NAMES)
     assert done.returncode == 0, done.stderr
     shell(["cc", "-O2", *STRICT, "-c", "model.c", "model_example.c"], tmp_path)

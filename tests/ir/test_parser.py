@@ -137,6 +137,9 @@ def test_a_long_module_reads_and_prints_and_keeps_its_errors_short():
     assert str(parse(function(*lines))).count("graph.exp") == 20_000
     error = error_in(function(*lines[:7000], "%y = graph.reshape %x7000 : tensor<3xf32>"))
     assert error.location.line == 7002 and len(str(error)) < 300
+    message, line, caret = str(error).split("\n")
+    assert "tensor<2xf32> the shape [3]" in message
+    assert line[caret.index("^") :].startswith("graph.reshape")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 
@@ -81,10 +82,14 @@ def test_damaged_entries_are_built_again(start, tmp_path):
     assert EXPECTED in output(start())
 
 
-def test_other_flags_get_other_entries(start, tmp_path):
+BASELINE = "x86-64" if platform.machine() == "x86_64" else "armv8-a"
+
+
+@pytest.mark.parametrize("flag", ["-DOTHER", f"-march={BASELINE}"])
+def test_other_flags_and_cpus_get_other_entries(flag, start, tmp_path):
     assert EXPECTED in output(start())
     count = len(libraries(tmp_path))
-    assert EXPECTED in output(start(CC="cc -DOTHER"))
+    assert EXPECTED in output(start(CC=f"cc {flag}"))
     assert len(libraries(tmp_path)) == 2 * count
 
 
