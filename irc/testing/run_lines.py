@@ -21,7 +21,7 @@ from irc.ir.files import read_text
 
 RUN = re.compile(r"\s*//\s*RUN:(.*)")
 END = re.compile(r"\s*//\s*END\.\s*")
-FILECHECK = r"(^|\|)(\s*(not\s+)?)FileCheck\b", r"\1\2filecheck"
+FILECHECK = r"(?<![^\s|])FileCheck(?=\s)", "filecheck"
 """A substitution that takes LLVM's spelling of the command."""
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
