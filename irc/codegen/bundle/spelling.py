@@ -52,4 +52,4 @@ class Portable(Standalone):
     def apply(self, function: ElementwiseFunction, operands: list[str], type_: Type) -> str:
         if function is functions.multiply and type_.element.is_float:
             return f"multiply_{type_}({', '.join(operands)})"
-        return super().apply(function, operands, type_).removeprefix("__builtin_")
+        return super().apply(function, operands, type_).replace("__builtin_", "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, wraps
-from typing import Any, cast
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
@@ -38,10 +38,22 @@ from irc.ir import Error
 from irc.ir.types import TensorType
 from irc.runtime import choose_backend
 
+Result = TypeVar("Result")
+
 _MOST_SIGNATURES = 256
 
 
+@overload
 def jit(
+    function: Callable[..., Result], *positions: Any, **options: Any
+) -> Callable[..., Result]: ...
+
+
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Result]], Callable[..., Result]]: ...
+
+
+def jit(  # type: ignore[misc]
     function: Callable[..., Any] | None = None,
     donate_argnums: Positions = (),
     static_argnums: Positions = (),
