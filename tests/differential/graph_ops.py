@@ -214,7 +214,8 @@ def window(p, extents, dilates=True, least_padding=0):
             size, ends = 1, (0, 0)
         sizes.append(size), padding.append(ends), dilation.append(spacing)
     sliding = {"stride": tuple(p.choose.one_of(1, 1, 2, 3) for _ in sizes)}
-    sliding["padding"] = "same" if p.choose.one_in(4) else tuple(padding)
+    is_same = p.choose.one_in(4) and all(map(p.at, extents))
+    sliding["padding"] = "same" if is_same else tuple(padding)
     return tuple(sizes), sliding | ({"dilation": tuple(dilation)} if dilates else {})
 
 
