@@ -172,7 +172,7 @@ def graft(random, text, donor):
 def op_name(random, text, donor):
     def new(old):
         dialect = old.partition(".")[0] if random.random() < 0.8 else ""
-        return random.choice(sorted(name for name in OPS if name.startswith(dialect)))
+        return random.choice(sorted([name for name in OPS if name.startswith(dialect)] or OPS))
 
     return _one(random, text, rf"(?!func\.func){OP_NAME}", new)
 
