@@ -82,4 +82,6 @@ def build_scalar_region(
     for op in region:
         if isinstance(op, Elementwise):
             values[op.result] = op.rebuild(*map(value_of, op.operands))
+        elif op.results and not isinstance(op, ConstantOp):
+            op.fail("is not elementwise, so it cannot be in a region on single elements")
     return [value_of(value) for value in region.yielded]

@@ -80,7 +80,9 @@ class ConstantOp(Op):
 
     def print(self, printer: Printer) -> None:
         value = self.value
-        if not isinstance(value, DenseElements) or printer.is_elided(value):
+        # A literal takes its shape from the type.
+        has_shape = getattr(self.result.type, "is_static", True)
+        if not isinstance(value, DenseElements) or printer.is_elided(value) or not has_shape:
             return printer.short_form(self)
         is_splat = value.splat is not None
         literal = (

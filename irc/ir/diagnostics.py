@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -58,7 +59,7 @@ def _printable(text: str) -> str:
 
 
 def _shortened(line: str) -> str:
-    half = _LONGEST_LINE // 2
+    line, half = re.sub(r"(\w{60})\w{40,}(\w{20})", r"\1…\2", line), _LONGEST_LINE // 2
     return _printable(line if len(line) <= _LONGEST_LINE else f"{line[:half]} … {line[-half:]}")
 
 

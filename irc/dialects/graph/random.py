@@ -109,6 +109,9 @@ class _Drawing(_Keyed):
     shape = shape_of_result()
     dtype = dtype_of_result(f32)
 
+    def result_elements(self) -> list[ScalarType]:
+        return [self.dtype]
+
     def bits(self, width: int) -> Value:
         """At least `width` random bits for each element."""
         a, b = self.words(self.shape)
