@@ -25,11 +25,18 @@ MAP = """%y = "stablehlo.map"(%x) ({
     ("type_", "line"),
     [
         ("tensor<*xf32>", "%y = graph.random_bits %x {shape = [2]}"),
+        ("tensor<4294967296xf32>", "%y = graph.argsort %x"),
         ("tensor<2xi32>", MAP),
         ("f32", '%y = "loop.data"() {value = dense<[1, 2]> : tensor<2xi32>} : () -> memref<?xi32>'),
         ("f32", f'%y = "f{"9" * 5000}.op"() : () -> f32'),
     ],
-    ids=["unranked key", "map of a size", "constant of an open size", "long name"],
+    ids=[
+        "unranked key",
+        "wide positions",
+        "map of a size",
+        "constant of an open size",
+        "long name",
+    ],
 )
 def test_rare_damage(type_, line, tmp_path):
     campaign = Campaign(tmp_path, c_share=0)

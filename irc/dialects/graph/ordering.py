@@ -20,6 +20,7 @@ from irc.ir import Region, Value, builder
 from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, Attribute, Operand, optional
 from irc.ir.expr import Size
+from irc.ir.printer import Printer
 from irc.ir.types import i1, i8, i32
 
 
@@ -37,6 +38,9 @@ class _GivesPositions(Composite):
     dtype = optional(
         ELEMENT_TYPE, lambda written: None if written.element is i32 else written.element
     )
+
+    def print(self, printer: Printer) -> None:
+        printer.short_form(self, [] if self.dtype is i32 else ["dtype"])  # The type says it.
 
     def as_result(self, positions: Value, count: Size) -> Value:
         dtype = self.dtype or positions.element

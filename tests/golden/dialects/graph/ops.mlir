@@ -62,7 +62,7 @@ func.func @reductions(%x: tensor<2x3xui8>, %any: tensor<*xf32>) {
   %mean = graph.mean %x {axes = [0], keepdims}
   // CHECK-NEXT: graph.argmax %any : tensor<*xi32>
   %best = graph.argmax %any
-  // CHECK-NEXT: graph.argsort %x {dtype = i64} : tensor<2x3xi64>
+  // CHECK-NEXT: graph.argsort %x : tensor<2x3xi64>
   %order = graph.argsort %x : tensor<2x3xi64>
   return
 }
