@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from race import compile_irc
+
 TYPE = "tensor<8x16xf32>"
 ARITH = {"add": "addf", "subtract": "subf", "multiply": "mulf", "maximum": "maximumf"}
 FORMS = {
@@ -53,6 +55,7 @@ def main():
         "--xdsl", default=shutil.which("xdsl-opt", path=Path(sys.executable).parent)
     )
     arguments = parser.parse_args()
+    compile_irc()
     irc = [sys.executable, "-m", "irc", "opt"]
     xdsl = [arguments.xdsl or "xdsl-opt", "--allow-unregistered-dialect"]
     print("| Text | irc opt | xdsl-opt | Ratio |\n|---|---|---|---|")

@@ -54,7 +54,10 @@ class Expressions:
         lines = []
         for lanes, element in self.vector_types:
             if element is i1:
-                lines.append(f"MASK({lanes}, {', '.join(f'b[{n}]' for n in range(lanes))})")
+                # A mask is no wider than what it can have been made from, or can choose between.
+                widest = max(each.bits for n, each in self.vector_types if n == lanes)
+                named = ", ".join(f"b[{n}]" for n in range(lanes))
+                lines.append(f"MASK({lanes}, i{min(max(widest, 8), 32)}, {named})")
             else:
                 family = "" if element.is_half else _VECTOR_FAMILIES.get(element.kind, "")
                 lines.append(f"{family}VECTOR({element}, {lanes}, i{element.bits})")
@@ -187,7 +190,7 @@ def _vector(c: Expressions, op: loop.Vector) -> str:
 
 def _shuffle(c: Expressions, op: loop.Shuffle) -> str:
     element = op.result.element
-    mask = c.type(op.result.type.with_element(integer_type(32 if element is i1 else element.bits)))
+    mask = c.type(op.result.type.with_element(i1 if element is i1 else integer_type(element.bits)))
     return f"SHUFFLE({mask}, {c(op.first)}, {c(op.second)}, {', '.join(map(str, op.lanes))})"
 
 

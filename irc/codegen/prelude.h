@@ -94,9 +94,15 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
   words = (VECTOR_OF(i32, 8))__builtin_shuffle((bytes)words, picks);
   return ((VECTOR_OF(ui64, 4))__builtin_shuffle(words, (VECTOR_OF(i32, 8)){0, 4}))[0];
 }
+INLINE i32 irc_four_low_bytes(VECTOR_OF(ui8, 16) words) {
+  return ((VECTOR_OF(i32, 4))__builtin_shuffle(words, (VECTOR_OF(ui8, 16)){0, 4, 8, 12}))[0];
+}
 #define LOW_BYTES(x, N) \
-  (N == 8 ? BITCAST(VECTOR_OF(ui8, N), irc_low_bytes(BITCAST(VECTOR_OF(i32, 8), x))) \
-          : __builtin_convertvector(x, VECTOR_OF(ui8, N)))
+  (N == 8 && sizeof(x) == 32 \
+       ? BITCAST(VECTOR_OF(ui8, N), irc_low_bytes(BITCAST(VECTOR_OF(i32, 8), x))) \
+   : N == 4 && sizeof(x) == 16 \
+       ? BITCAST(VECTOR_OF(ui8, N), irc_four_low_bytes(BITCAST(VECTOR_OF(ui8, 16), x))) \
+       : __builtin_convertvector(x, VECTOR_OF(ui8, N)))
 #else
 #define LOW_BYTES(x, N) __builtin_convertvector(x, VECTOR_OF(ui8, N))
 #endif
@@ -233,21 +239,21 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
   typedef VECTOR_OF(float, 8) R; \
   typedef VECTOR_OF(float, 4) half; \
   union { i1x##N whole; R eights[2]; half four; } all = {v}; \
-  if (N == 4) return __builtin_expect(__builtin_ia32_movmskps(all.four) != 0, 0); \
-  if (N == 8 || N == 16) \
+  if (N == 4 && sizeof v == 16) return __builtin_expect(__builtin_ia32_movmskps(all.four) != 0, 0); \
+  if ((N == 8 || N == 16) && sizeof v == 4 * N) \
     return __builtin_expect((__builtin_ia32_movmskps256(all.eights[0]) | \
                              __builtin_ia32_movmskps256(all.eights[N == 16])) != 0, 0);
 #else
 #define WHOLE_ANY(N)
 #endif
 
-// In a register, true is 32 set bits. In memory it is the byte 1. A `where` on other widths
-// repeats its comparison, which may leave the first unused. The other arguments are b[0], b[1] and so on,
-// since GCC only widens bytes in one instruction if each is named.
-#define MASK(N, ...) \
-  typedef VECTOR_OF(i32, N) i1x##N __attribute__((unused)); \
+// In a register, true is a LANE with all bits set. In memory it is the byte 1. A `where` on other
+// widths repeats its comparison, which may leave the first unused. The other arguments are b[0],
+// b[1] and so on, since GCC only widens bytes in one instruction if each is named.
+#define MASK(N, LANE, ...) \
+  typedef VECTOR_OF(LANE, N) i1x##N __attribute__((unused)); \
   typedef i1x##N mask_i1x##N; \
-  INLINE i1x##N splat_i1x##N(i1 x) { return (i1x##N){0} - (x != 0); } \
+  INLINE i1x##N splat_i1x##N(i1 x) { return (i1x##N){0} - (LANE)(x != 0); } \
   INLINE i1x##N load_part_i1x##N(const i1 *p, i64 stride, int count) { \
     i1x##N v = {0}; \
     EACH_LANE(N) if (lane < count) v[lane] = p[lane * stride]; \
@@ -259,7 +265,7 @@ INLINE ui64 irc_low_bytes(VECTOR_OF(i32, 8) words) {
   INLINE i1x##N load_i1x##N(const i1 *p) { \
     typedef VECTOR_OF(ui8, N) __attribute__((aligned(1), may_alias)) bytes; \
     const bytes b = *(const bytes *)p; \
-    return (i1x##N){__VA_ARGS__} != 0; \
+    return (sizeof(LANE) < 4 ? __builtin_convertvector(b, i1x##N) : (i1x##N){__VA_ARGS__}) != 0; \
   } \
   INLINE void store_i1x##N(i1 *p, i1x##N v) { \
     VECTOR_OF(ui8, N) bytes = LOW_BYTES(-v, N); \

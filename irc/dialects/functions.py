@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from irc.dialects.constant import constant_like, uniform_value
-from irc.dialects.elementwise import ElementwiseFunction, astype, bitcast
+from irc.dialects.elementwise import ElementwiseFunction, bitcast
 from irc.ir import Value
-from irc.ir.types import Array, i1, i32, integer_type
+from irc.ir.types import Array, i1, integer_type
 
 FLOATS, INTEGERS, NUMBERS, BITS, ALL = "f", "iu", "fiu", "iub", "fiub"
 
@@ -90,12 +90,13 @@ reciprocal = _defined_as(
 
 
 def _comparison(name: str, numpy: Callable[..., Any], symbol: str) -> ElementwiseFunction:
-    compare: ElementwiseFunction = ElementwiseFunction(
-        name, 2, ALL, numpy, (None, None), f"{{0}} {symbol} {{1}}",
-        _on_i1(lambda x, y: compare(astype(x, i32), astype(y, i32))),
+    def by_cases(x: Value, y: Value) -> Value:
+        return where(x ^ y, where(y, bool(numpy(0, 1)), x & bool(numpy(1, 0))), bool(numpy(0, 0)))
+
+    return ElementwiseFunction(
+        name, 2, ALL, numpy, (None, None), f"{{0}} {symbol} {{1}}", _on_i1(by_cases),
         is_predicate=True, is_commutative=symbol in ("==", "!="),
     )  # fmt: skip
-    return compare
 
 
 def _predicate(name: str, numpy: Callable[..., Any], expansion: Rule) -> ElementwiseFunction:

@@ -21,7 +21,7 @@ from irc.ir.conditions import may_be_nonnegative
 from irc.ir.declaration import BOOL, ELEMENT_TYPE, INT, Attribute, Operand, optional
 from irc.ir.expr import Size
 from irc.ir.printer import Printer
-from irc.ir.types import i1, i8, i32
+from irc.ir.types import i1, i8, i32, i64
 
 
 def pairwise_region(xs: Sequence[Value], body: Callable[..., Sequence[Value]]) -> Region:
@@ -63,8 +63,10 @@ class _ArgExtreme(_GivesPositions, Reduction):
             return self.as_result(broadcast_to(positions, x.shape), count)
         best = reduction.reduce(x, "maximum" if self.seeks_largest else "minimum", axes, True)
         is_best = equal(x, best) | isnan(x) if x.element.is_float else equal(x, best)
-        candidates = where(is_best, positions, positions.element.limits[1])
-        return self.as_result(reduction.reduce(candidates, "minimum", axes, self.keepdims), count)
+        wide = astype(positions, i64) if x.element.bits == 64 else positions  # As the masks are.
+        candidates = where(is_best, wide, wide.element.limits[1])
+        first = reduction.reduce(candidates, "minimum", axes, self.keepdims)
+        return self.as_result(astype(first, positions.element), count)
 
 
 class Argmax(_ArgExtreme, name="graph.argmax"):

@@ -114,10 +114,10 @@ class Vectorized:
         moved = [
             x for op in ops for x in (op.values if isinstance(op, kernel.Store) else op.results)
         ]
-        # Only integers stay narrow: halves compute in f32, and a mask has 32 bits.
+        # Halves compute in f32. Bytes would gain little from twice the lanes, and cost more code.
         elements = [value.element for value in moved if value.type is not index]
-        widest = max((max(x.bits, 16 if x.is_integer else 32) for x in elements), default=32)
-        if any(function_of_result(x) in functions.DIVISIONS for x in moved):
+        widest = max((max(x.bits, 32 if x.is_float else 16) for x in elements), default=32)
+        if any(map(_divides_by_variable, moved)):
             widest = max(widest, 32)  # Narrow integers are divided as i32.
         most = self.target.vector_bits // widest
         return min(most, 1 << (int(min(bounds(size_of(axis))[1], most)) - 1).bit_length())
@@ -210,6 +210,11 @@ class Vectorized:
         self._levels.append(
             Level(trips, own_trips, counts[0], counts[1], counts[2], counts[3], tuple(operands))
         )
+
+
+def _divides_by_variable(x: Value) -> bool:
+    is_division = function_of_result(x) in functions.DIVISIONS
+    return is_division and x.op is not None and uniform_value(x.op.operands[1]) is None
 
 
 def _trips(nest: kernel.Nest, axis: Value | None, lanes: int) -> int:

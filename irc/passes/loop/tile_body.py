@@ -18,7 +18,7 @@ from irc.dialects.constant import SPARSE, ConstantOp, constant_like
 from irc.dialects.elementwise import Elementwise, operands_of
 from irc.ir import Op, Value, builder
 from irc.ir.expr import substitute
-from irc.ir.types import VectorType, i32, i64
+from irc.ir.types import VectorType, integer_type
 from irc.passes.kernel.analysis import results_by_store
 from irc.passes.kernel.workload import accumulating_function
 from irc.passes.loop.register_tile import Place, RegisterTile, Unit
@@ -204,7 +204,7 @@ def _accumulate(
             new = [fused(*new, old[0])] if fused else _combine(tile, op, old, new, place)
         used = next((place[a].count for a in op.axes if a is tile.vector_axis), tile.lanes)
         if used != tile.lanes:
-            counter = VectorType([tile.lanes], i32 if old[0].element.bits <= 32 else i64)
+            counter = VectorType([tile.lanes], integer_type(max(old[0].element.bits, 8)))
             is_used = loop.Index.emit(at=[-used], types=[counter]) < 0
             new = [functions.where(is_used, *pair) for pair in zip(new, old, strict=True)]
         following[first : first + count] = new
