@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Most objects live as long as the process, so looking for garbage is mostly wasted.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        sys.stdout = sys.stdout or io.StringIO()  # A service may start without one.
     try:
         # Ctrl-C may come while NumPy is still being imported.
         from irc.cli.commands import run_command_line

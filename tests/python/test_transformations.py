@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 from functools import partial, reduce
 
 import numpy as np
@@ -58,7 +59,7 @@ def test_eager_grad_allows_python_control_flow():
     def power(x):
         while x < 10:
             x = x * x
-        return x if float(x) > 0 else -x
+        return x if x.item() > 0 else -x
 
     assert irc.grad(power)(2.0) == 32
     assert irc.grad(irc.grad(power))(4.0) == 2
@@ -170,6 +171,12 @@ def test_an_eager_custom_vjp_may_use_numpy_but_other_code_may_not():
     close(irc.grad(lambda x: np.sum(x * np.sin(irc.stop_gradient(x))))(X), np.sin(X))
     with pytest.raises(irc.Error, match="NumPy would lose the gradient"):
         irc.grad(np.sin)(1.0)
+
+
+def test_a_python_float_is_refused_what_has_a_gradient():
+    with pytest.raises(irc.Error, match="a Python float would lose the gradient"):
+        irc.grad(lambda x: x * math.sin(x))(1.0)
+    close(irc.grad(lambda x: x * x.item() * float(irc.stop_gradient(x)))(3.0), 9)
 
 
 def test_a_rule_sees_attributes_and_every_operand(run):

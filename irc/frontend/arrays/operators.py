@@ -207,6 +207,7 @@ class Tensor:
         return int(self.item())
 
     def __float__(self) -> float:
+        self._check_keeps_gradient("a Python float")
         return float(self.item())
 
     def __index__(self) -> int:
@@ -218,12 +219,15 @@ class Tensor:
         return format(self.item(), spec) if spec else str(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        self._check_keeps_gradient("NumPy")
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def _check_keeps_gradient(self, taker: str) -> None:
         if any(tape.is_strict and id(self) in tape.tracked for tape in SCOPE.get().tapes):
             fail(
-                f"NumPy would lose the gradient of this {self.type}; use irc's functions, or "
+                f"{taker} would lose the gradient of this {self.type}; use irc's functions, or "
                 "irc.stop_gradient if that is meant"
             )
-        return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self._as_array().__dlpack__(**options)

@@ -53,7 +53,7 @@ class EagerRecording:
 
     def __init__(self, is_strict: bool) -> None:
         self.is_strict = is_strict
-        """Whether NumPy is refused the tracked arrays, since their gradient would end there."""
+        """Whether NumPy and `float` are refused the tracked arrays, whose gradient they lose."""
         self.tracked: dict[int, Array] = {}
         """By `id`, the watched arrays and the floats computed from them."""
         self.steps: list[Step] = []
