@@ -56,6 +56,13 @@ def test_a_recurrent_gradient(batch):
     assert_back_ends_agree(irc.grad(loss), weights, normal(7, batch, 20))
 
 
+def test_a_long_product_whose_chunks_leave_one_term():
+    def gradient(g, w):
+        return [g @ w.T]
+
+    assert_back_ends_agree(gradient, normal(65, 9665), normal(66, 9665))
+
+
 def test_transposed_and_constant_operands_are_packed():
     w = normal(203, 171)
     assert_back_ends_agree(
