@@ -181,11 +181,17 @@ def _would_force_copy(consumer: Op, producer: kernel.Generic) -> bool:
 
 
 def _would_stall(*kernels: Op) -> bool:
-    """Whether a polynomial would follow a product. The sums leave no registers to overlap its
-    chains, so it runs twice as fast in a kernel of its own."""
+    """Whether a polynomial would join a product, whose sums leave no registers to overlap its
+    chains, or a scatter that neither vectors nor threads can share."""
     ops = [op for each in kernels if isinstance(each, kernel.Generic) for op in each.body]
+    if not any(op_cost(op) >= _POLYNOMIAL and run_count(op) > _FEW for op in ops):
+        return False
     has_product = any(map(is_fused_multiply, [op for op in ops if type(op) is kernel.Reduce]))
-    return has_product and any(op_cost(op) >= _POLYNOMIAL and run_count(op) > _FEW for op in ops)
+    return has_product or any(map(_is_serial, kernels))
+
+
+def _is_serial(op: Op) -> bool:
+    return isinstance(op, kernel.Generic) and bool(op.axes) and not independent_axes(op)
 
 
 def _reads_little(op: kernel.Generic) -> bool:

@@ -22,7 +22,7 @@ from irc.passes.graph.common.signs import spell_out_signs
 from irc.passes.graph.common.typical import stays_within, typical, typical_count
 from irc.passes.graph.lower_to_graph import LowerToGraph
 from irc.passes.kernel import building
-from irc.passes.kernel.analysis import is_free, is_permutation
+from irc.passes.kernel.analysis import is_free, is_fresh, is_permutation
 from irc.passes.kernel.axes import normalize
 from irc.passes.kernel.building import Point, address, as_index, empty, generic, load, store
 from irc.passes.kernel.split_reductions import LONGEST_SUM
@@ -58,6 +58,7 @@ class LowerToKernel(Pass, name="lower-to-kernel"):
         for function in module.all(Function):
             if not function.works_on_buffers:
                 spell_out_signs(function)
+                _widen_scatters(function)
                 _lower_region(function.body)
                 erase_dead(function.body)
 
@@ -143,7 +144,17 @@ def _elementwise(op: OnTensors) -> Replacement:
 
 @lowers(shape.Reshape)
 def _reshape(op: shape.Reshape) -> Replacement:
-    return building.copy(op.x, empty(op.result.type))
+    """What is put together from parts takes its new shape from the start, since addresses do not
+    depend on that. No fusion could save the copy."""
+    stages = [op.x]
+    while isinstance(maker := stages[-1].op, kernel.Generic) and len(stages[-1].uses) == 1:
+        stages.append(maker.destinations[stages[-1].position])
+    is_own = is_fresh(stages[-1]) and len(stages[-1].uses) == 1
+    if len(stages) < 3 or not is_own or op.x.shaped.count != op.result.shaped.count:
+        return building.copy(op.x, empty(op.result.type))
+    for stage in stages:
+        stage.type = op.result.type
+    return op.x
 
 
 @lowers(shape.Broadcast)
@@ -292,7 +303,7 @@ def _gather(op: indexing.Gather) -> Replacement:
     return _tabulate(op, element) if op.x.shaped.count else shape.zeros_like(op.result)
 
 
-def _widened(op: Op, wide: ScalarType = f32) -> Replacement:
+def _widened(op: Op, wide: ScalarType = f32) -> Value:
     """A one-result op on floats, as the same op on wider ones."""
     operands = [astype(x, wide) if x.element.is_float else x for x in op.operands]
     return astype(type(op).emit(*operands, **op.attributes), op.result.element)
@@ -314,6 +325,16 @@ def _adds_many(op: indexing.Scatter) -> bool:
     return op.combine == "add" and not stays_within(product(meeting), most, op)
 
 
+def _widen_scatters(function: Function) -> None:
+    """Before any lowering, while the ops that make their indices can still be told."""
+    for op in [op for op in function.walk() if isinstance(op, indexing.Scatter) and op.combine]:
+        element, is_known = op.result.element, all(DYNAMIC not in x.shape for x in op.operands)
+        is_narrow = is_known and (element.is_half or element is f32)
+        if is_narrow and (wide := f64 if _adds_many(op) else f32) is not element:
+            with builder.before(op):
+                op.replace([_widened(op, wide)])
+
+
 @lowers(indexing.Scatter)
 def _scatter(op: indexing.Scatter) -> Replacement:
     def build(point: Point) -> None:
@@ -327,10 +348,6 @@ def _scatter(op: indexing.Scatter) -> Replacement:
             combine=None if needs_region else op.combine,
         )
 
-    if op.combine and op.result.element.is_half:
-        return _widened(op)
-    if op.results[0].element is f32 and _adds_many(op):
-        return _widened(op, f64)
     _check_indices(op)
     is_void = 0 in op.targets[0].shape + op.updates[0].shape
     return op.targets if is_void else generic(op.updates[0].shape, build)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from irc.dialects import kernel
-from irc.dialects.graph.reduction import Sort
+from irc.dialects.graph.reduction import Cumulative, Sort
 from irc.ir import Module, Pass, Value
 from irc.passes.graph.common.sort_keys import LANES, suits_network
 from irc.passes.graph.common.typical import typical
@@ -41,6 +41,8 @@ class Vectorize(Pass, name="vectorize"):
                 _vectorize(op, target)
             elif isinstance(op, Sort) and suits_network(op):
                 op.attributes.setdefault(LANES, target.vector_bits // op.result.element.bits)
+            elif isinstance(op, Cumulative) and op.combine and op.along < op.result.rank - 1:
+                op.attributes.setdefault(LANES, target.vector_bits // 64)  # Totals may be f64.
 
 
 def _has_lanes_or_tile(op: kernel.Generic) -> bool:

@@ -30,6 +30,8 @@ from irc.passes.kernel.analysis import (
 from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
 from irc.target import Target
 
+SHUFFLED_STEPS = (-1, 2)
+"""Lanes at these distances are shuffled out of whole vectors."""
 _TRANSPOSING = 3
 """Instructions for each vector of a square that is transposed in registers."""
 _CONFLICT, _FAR = 2.5, 1.4
@@ -127,6 +129,8 @@ class Vectorized:
             is_far = footprint(access, self.dependence[access]) > 4 * self.target.l2_bytes
             return _CONFLICT if self._evicts_itself(access) else _FAR if is_far and axis else 1
         step, used = lane_step(access, axis, self.dependence), min(lanes, extent(axis))
+        if step in SHUFFLED_STEPS and isinstance(access, kernel.Load):
+            return min(used * 1.5, _TRANSPOSING)
         return 1 if step == 1 else used * (1.5 if step else 3)
 
     def _evicts_itself(self, access: kernel.Access) -> bool:

@@ -26,6 +26,7 @@ from irc.ir.expr import (
 from irc.ir.types import Type, VectorType, i32
 from irc.passes.kernel.analysis import Dependence, size_of
 from irc.passes.kernel.building import as_index
+from irc.passes.kernel.workload import SHUFFLED_STEPS
 from irc.passes.loop.building import Storage, for_range, if_positive
 
 
@@ -166,7 +167,7 @@ class RegisterTile:
         type_ = VectorType([self.lanes], tensor.element)
         across = self.axis_to_transpose(position) if step != 1 and is_fixed else None
         if across is None:
-            if step in (-1, 2) and self.spacing(step, place)["count"] is None:
+            if step in SHUFFLED_STEPS and self.spacing(step, place)["count"] is None:
                 return _by_shuffle(storage, positions[0], cast(int, step), type_)
             return storage.load(positions[0], type_, **self.spacing(step, place))
         assert self.vector_axis

@@ -12,8 +12,10 @@ from irc.dialects.functions import minimum
 from irc.dialects.graph.indexing import CheckRange
 from irc.dialects.graph.reduction import Cumulative, Sort
 from irc.ir import Value
+from irc.ir.declaration import plain
 from irc.ir.expr import Size, product, variable
-from irc.ir.types import f64, ui64
+from irc.ir.types import VectorType, f64, ui64
+from irc.passes.graph.common.sort_keys import LANES
 from irc.passes.graph.common.typical import typical_count
 from irc.passes.kernel.parallelize import WORTH_THREADS
 from irc.passes.loop.building import Storage, for_range, if_positive, parallel
@@ -80,26 +82,39 @@ def for_each_line(
     _for_each_group(op, cost, 1, lambda lines: body(*lines), is_shared)
 
 
+def _cumulative_lanes(op: Cumulative) -> int:
+    """More than 1 only where neighbouring lines lie side by side."""
+    lanes, inner = plain(op.attributes.get(LANES)), product(op.xs[0].shape[op.along + 1 :])
+    is_across = bool(op.combine) and isinstance(inner, int) and inner > 1
+    return lanes if is_across and lanes in (2, 4, 8, 16) else 1
+
+
 def build_cumulative(op: Cumulative, xs: Sequence[Storage], results: Sequence[Storage]) -> None:
     """Several lines go side by side, so that none waits for its own total."""
-    length = op.xs[0].shape[op.along]
+    length, lanes = op.xs[0].shape[op.along], _cumulative_lanes(op)
 
-    def advance(position: Size, totals: Sequence[Value]) -> list[Value]:
-        values = [x.load(position) for x in xs]
+    def advance(position: Size, used: int, totals: Sequence[Value]) -> list[Value]:
+        type_ = VectorType([lanes], op.xs[0].element) if used > 1 else None
+        part = {"count": used} if 1 < used < lanes else {}
+        values = [x.load(position, type_, **part) for x in xs]
         if op.combine and values[0].element.is_float:
             values = [astype(values[0], f64)]  # A long running sum would stall in f32.
         values = op.build_combination(totals, values) if totals else values
         for value, result in zip(values, results, strict=True):
-            result.store(astype(value, result.buffer.element), position)
+            result.store(astype(value, result.buffer.element), position, **part)
         return values
 
     def accumulate(lines: list[Line]) -> None:
+        units = [(lines[n], len(lines[n : n + lanes])) for n in range(0, len(lines), lanes)]
+
         def step(number: Size, totals: Sequence[Value]) -> list[Value]:
             at, count = length - 1 - number if op.reverse else number, len(xs)
-            own = (totals[n * count : (n + 1) * count] for n in range(len(lines)))
-            return [x for line, old in zip(lines, own, strict=True) for x in advance(line(at), old)]
+            own = (totals[n * count : (n + 1) * count] for n in range(len(units)))
+            pairs = zip(units, own, strict=True)
+            return [x for (line, used), old in pairs for x in advance(line(at), used, old)]
 
         for_range(1, length, step, step(0, []), "k")
 
     is_last = product(op.xs[0].shape[op.along + 1 :]) == 1
-    _for_each_group(op, 4, 1 if op.combining_region else 4 if is_last else 12, accumulate, True)
+    width = 1 if op.combining_region else 4 if is_last else 8 * lanes
+    _for_each_group(op, 4, width, accumulate, True)

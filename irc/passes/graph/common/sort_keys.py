@@ -14,7 +14,7 @@ from irc.ir.declaration import plain
 from irc.ir.types import ScalarType
 
 LANES = "irc.lanes"
-"""On a sort: how many of its elements go in a vector."""
+"""On a sort or a cumulative op: how many of its elements go in a vector."""
 _LONGEST_NETWORK = 1 << 17
 
 

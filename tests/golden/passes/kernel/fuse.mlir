@@ -71,3 +71,14 @@ func.func @polynomial(%x: tensor<16x8xf32>, %w: tensor<8x32xf32>) {
   %h = graph.tanh %z
   return %h
 }
+
+// A scatter of single elements goes one by one, so a polynomial stays in front of it.
+// CHECK-LABEL: func.func @scattered
+// CHECK:         loop.exp
+// CHECK:         kernel.generic
+// CHECK:         {combine = "add"}
+func.func @scattered(%x: tensor<50xf32>, %u: tensor<900xf32>, %at: tensor<900xi32>) {
+  %e = graph.exp %u
+  %y = graph.scatter %x, %e, %at {combine = "add", out_of_range = "clamp"}
+  return %y
+}

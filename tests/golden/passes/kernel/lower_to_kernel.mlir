@@ -80,3 +80,24 @@ func.func @other_maximum(%x: tensor<4x4xf32>) {
   %y = graph.exp %shifted
   return %y
 }
+
+// The parts of a concat go straight into the shape that it is then given.
+// CHECK-LABEL: func.func @reshaped_concat
+// CHECK-NEXT:    kernel.empty : tensor<20xf32>
+// CHECK-COUNT-2: kernel.generic
+// CHECK-NOT:     kernel.generic
+func.func @reshaped_concat(%a: tensor<4x2xf32>, %b: tensor<4x3xf32>) {
+  %c = graph.concat %a, %b {axis = 1}
+  %y = graph.reshape %c : tensor<20xf32>
+  return %y
+}
+
+// Updates with a counter of their own meet too few others to need f64.
+// CHECK-LABEL: func.func @chunks
+// CHECK-NOT:     f64
+// CHECK:         return
+func.func @chunks(%x: tensor<4x9xf32>, %u: tensor<4x5000xf32>, %at: tensor<4x5000xi32>) {
+  %chunk = graph.iota : tensor<4x1xi32>
+  %y = graph.scatter %x, %u, %chunk, %at {combine = "add", out_of_range = "clamp"}
+  return %y
+}

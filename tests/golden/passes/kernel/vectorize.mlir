@@ -25,3 +25,11 @@ func.func @doubles(%x: tensor<64xf32>) {
   %y = graph.astype %x {dtype = f64}
   return %y
 }
+
+// Running sums down the columns go side by side, as many as fit in f64.
+// CHECK-LABEL: func.func @columns
+// CHECK:         graph.cumulative %x {{.*}}irc.lanes = 4
+func.func @columns(%x: tensor<100x37xf32>) {
+  %y = graph.cumulative %x {axis = 0, combine = "add"}
+  return %y
+}
