@@ -118,8 +118,9 @@ def _pack_scalars(
     """For the other operand, if it is read down its columns. That is worst where its rows all fall
     in a few sets of the cache."""
     tiles, reduce = op.region.op, load.region.op
-    is_summed = isinstance(reduce, kernel.Reduce) and reduce.axes
-    if not (isinstance(tiles, kernel.Tiles) and is_summed and op.tile):
+    if not (isinstance(reduce, kernel.Reduce) and reduce.axes):
+        return
+    if not (isinstance(tiles, kernel.Tiles) and op.tile):
         return
     row_bytes = (typical_stride(load.address, reduce.axes[-1]) or 0) * load.result.element.bytes
     uses = extent(vector_axis) // op.tile[op.axes.index(vector_axis)]
