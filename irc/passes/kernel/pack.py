@@ -32,10 +32,17 @@ from irc.passes.kernel.axes import divisions, merge_axes, reorder_axes
 from irc.passes.kernel.building import address
 from irc.passes.kernel.parallelize import enclose
 from irc.passes.kernel.precompute import put_ahead
-from irc.passes.kernel.workload import can_pack, can_pack_ahead, loop_around_only
+from irc.passes.kernel.workload import (
+    can_pack,
+    can_pack_ahead,
+    can_transpose_first,
+    is_linear,
+    loop_around_only,
+)
 from irc.target import DEFAULT_TARGET, Target, target_named
 
 _USES_TO_REPAY_COPY = 8
+_PAGE, _USES_ACROSS_PAGES = 4096, 4
 _CONFLICTING_BYTES = 512
 _MANY_WEIGHTS = 1 << 15
 
@@ -58,6 +65,8 @@ class Pack(Pass, name="pack"):
         for op in [op for op in module.walk() if isinstance(op, kernel.Generic)]:
             if op.tile and op.vector_axis is not None:
                 _pack(op, op.axes[op.vector_axis], target_named(self.target))
+            elif op.tile:
+                _pack_along_reductions(op)
         erase_dead(module.body)
 
 
@@ -86,12 +95,13 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         ):
             continue
         wants_panels |= is_large or is_strided or typical_count(load.tensor) > _MANY_WEIGHTS
-        if can_pack_ahead(load) and _is_linear(load, dependence):
+        if can_pack_ahead(load) and is_linear(load, dependence):
             # One layout suits every tile, so that specialisations can share their weights.
             width = op.lanes if reads_weights(load) else tile[vector_axis]
             _pack_whole(load, vector_axis, width, op.lanes)
         elif dependence[load] & set(op.axes) <= outer and (
-            is_strided or uses >= _USES_TO_REPAY_COPY
+            is_strided
+            or uses >= (_USES_ACROSS_PAGES if _row_bytes(load) >= _PAGE else _USES_TO_REPAY_COPY)
         ):
             load.pack = True
     if wants_panels:
@@ -104,8 +114,23 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
         op.order = tuple(sorted(order, key=lambda axis: op.axes[axis] not in outer))
 
 
-def _is_linear(load: kernel.Load, dependence: Dependence) -> bool:
-    return all(stride(load.address, axis) is not None for axis in dependence[load])
+def _pack_along_reductions(op: kernel.Generic) -> None:
+    """A product with few columns has its vectors along the sum, and needs those transposed."""
+    dependence = Dependence(op)
+    for load in op.loads:
+        reduce = load.region.op
+        if isinstance(reduce, kernel.Reduce) and reduce.vector_axis is not None:
+            axis, before = reduce.axes[reduce.vector_axis], loop_around_only(load) or op.region.op
+            if before and can_transpose_first(load, axis, dependence):
+                copy = _pack_whole(load, axis, reduce.lanes, reduce.lanes, before)
+                if copy:
+                    before.region.insert(enclose([copy], 0), before)
+
+
+def _row_bytes(load: kernel.Load) -> int:
+    """How far apart it reads in two steps of its reduction."""
+    steps = (typical_stride(load.address, axis) for axis in load.region.arguments[-1:])
+    return (next(steps, 0) or 0) * load.result.element.bytes
 
 
 def _pack_scalars(
@@ -118,11 +143,9 @@ def _pack_scalars(
     """For the other operand, if it is read down its columns. That is worst where its rows all fall
     in a few sets of the cache."""
     tiles, reduce = op.region.op, load.region.op
-    if not (isinstance(reduce, kernel.Reduce) and reduce.axes):
+    if not (isinstance(tiles, kernel.Tiles) and isinstance(reduce, kernel.Reduce) and op.tile):
         return
-    if not (isinstance(tiles, kernel.Tiles) and op.tile):
-        return
-    row_bytes = (typical_stride(load.address, reduce.axes[-1]) or 0) * load.result.element.bytes
+    row_bytes = _row_bytes(load)
     uses = extent(vector_axis) // op.tile[op.axes.index(vector_axis)]
     is_ready = load.tensor.region is not tiles.body and vector_axis not in dependence[load]
     is_large = footprint(load, dependence[load]) > 2 * target.l2_bytes
@@ -131,7 +154,7 @@ def _pack_scalars(
         return
     for axis, width in zip(op.axes, op.tile, strict=True):
         is_along = stride(load.address, axis) == 1 and 1 < width < extent(axis)
-        if is_along and can_pack(load, axis, dependence) and _is_linear(load, dependence):
+        if is_along and can_pack(load, axis, dependence) and is_linear(load, dependence):
             if copy := _pack_whole(load, axis, width, 1 << (width - 1).bit_length(), tiles):
                 # It goes through the operand row by row, and threads share the rows.
                 last = len(copy.axes) - 1
@@ -149,6 +172,7 @@ def _pack_whole(
     length, source, position = size_of(vector_axis), load.tensor, load.address
     # The kernel's other axes come first, so that one panel follows the other in memory.
     cut = sum(axis.region is vector_axis.region for axis in others)
+    cut = len(others) if vector_axis.region is load.region else cut
     sizes = list(map(size_of, others))
     shape = [*sizes[:cut], (length + width - 1) // width, *sizes[cut:], width]
     is_weights, copy = reads_weights(load), None

@@ -33,7 +33,7 @@ _CHUNKS_FOR_THREADS = 16
 _MAX_PARTIALS = 1 << 17
 _LARGE_PARAMETER = 1 << 14
 _LARGE_OPERAND, _WIDE_ROW, _FEW_USES = 1 << 19, 256, 16
-_LONGEST_PANEL = 1024
+_LONGEST_PANEL, _NARROWEST_PANEL = 1024, 8
 _FINEST_SHARE = 8
 """How many times shorter than the best length a chunk may be."""
 
@@ -108,7 +108,9 @@ def _chunks_for_caches(op: kernel.Generic, reduce: kernel.Reduce) -> int:
             if count >= _LARGE_OPERAND and row >= _WIDE_ROW and uses <= _FEW_USES:
                 # Too few to repay packing: take so few rows that each is a stream.
                 return length // max(2 * _FEW_USES, 8 * uses)
-            if length > 4 * _LONGEST_PANEL and row > 1 and uses > _FEW_USES:
+            most_panels = 2 if count >= _LARGE_OPERAND else 4
+            is_tall = length > most_panels * _LONGEST_PANEL and row >= _NARROWEST_PANEL
+            if is_tall and uses > _FEW_USES:
                 return min(length // _LONGEST_PANEL, 32 * _MAX_PARTIALS // outputs)
     return 1
 

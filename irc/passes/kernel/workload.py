@@ -34,6 +34,9 @@ SHUFFLED_STEPS = (-1, 2)
 """Lanes at these distances are shuffled out of whole vectors."""
 _TRANSPOSING = 3
 """Instructions for each vector of a square that is transposed in registers."""
+_USES_TO_REPAY_TRANSPOSING = 32
+_COPYING_FIRST = 10
+"""Cycles for each element that one thread transposes while the others wait."""
 _CONFLICT, _FAR = 2.5, 1.4
 """What loading a scalar costs if its rows evict each other, or if no cache near holds them."""
 
@@ -65,11 +68,29 @@ def can_pack(load: Op, axis: Value | None, dependence: Dependence) -> bool:
     op = reduce.region.op if isinstance(reduce, kernel.Reduce) else None
     if not (isinstance(load, kernel.Load) and isinstance(op, kernel.Generic)):
         return False
-    is_direct = not load.word and all(
-        isinstance(x, str) or x.op is None for x in leaves(load.address)
-    )
     is_shared = not dependence[load].issuperset(op.axes)
-    return is_direct and is_shared and axis in op.axes and axis in dependence[load]
+    return _is_direct(load) and is_shared and axis in op.axes and axis in dependence[load]
+
+
+def can_transpose_first(load: Op, axis: Value, dependence: Dependence) -> bool:
+    """Whether a load that is strided along a summed `axis` repays a copy in front of its tiles."""
+    op = kernel.nests_around(load)[-1]
+    is_summed = axis.region is load.region and axis.region is not op.body
+    if not (is_summed and isinstance(load, kernel.Load) and is_linear(load, dependence)):
+        return False
+    is_ready = isinstance(op.region.op, kernel.Tiles) and load.tensor.region is not op.region
+    uses = point_count(each for each in op.axes if each not in dependence[load])
+    is_strided = stride(load.address, axis) not in (0, 1)
+    return is_strided and is_ready and _is_direct(load) and uses >= _USES_TO_REPAY_TRANSPOSING
+
+
+def is_linear(load: kernel.Load, dependence: Dependence) -> bool:
+    return all(stride(load.address, axis) is not None for axis in dependence[load])
+
+
+def _is_direct(load: kernel.Load) -> bool:
+    """Whether it reads one element, at an address that depends on no other."""
+    return not load.word and all(isinstance(x, str) or x.op is None for x in leaves(load.address))
 
 
 def loop_around_only(load: Op) -> Op | None:
@@ -129,6 +150,8 @@ class Vectorized:
             is_far = footprint(access, self.dependence[access]) > 4 * self.target.l2_bytes
             return _CONFLICT if self._evicts_itself(access) else _FAR if is_far and axis else 1
         step, used = lane_step(access, axis, self.dependence), min(lanes, extent(axis))
+        if can_transpose_first(access, axis, self.dependence):
+            return 1
         if step in SHUFFLED_STEPS and isinstance(access, kernel.Load):
             return min(used * 1.5, _TRANSPOSING)
         return 1 if step == 1 else used * (1.5 if step else 3)
@@ -192,6 +215,8 @@ class Vectorized:
                     if not can_pack_ahead(op):
                         self._packing_cycles += point_count(self.dependence[op]) / lanes * cost / 2
                     cost = 1
+                elif axis and can_transpose_first(op, axis, self.dependence):
+                    self._packing_cycles += _COPYING_FIRST * point_count(self.dependence[op])
                 elif cost > _TRANSPOSING and self._can_transpose(op):
                     cost = _TRANSPOSING
                 loads[axes] += cost * (2 if isinstance(op, kernel.Store) else 1)

@@ -1,4 +1,5 @@
 // RUN: irc opt %s --lower-to-kernel --vectorize=target=x86-64-v3 --tile=target=x86-64-v3 --pack=target=x86-64-v3 | filecheck %s
+// RUN: irc opt %s --lower-to-kernel --parallelize --vectorize --tile --pack | filecheck %s --check-prefix TILES
 
 // The columns become the outer loop, so that each panel is copied once.
 // CHECK-LABEL: func.func @large
@@ -45,4 +46,14 @@ func.func @in_a_loop(%start: tensor<12x256xf32>, %w: tensor<256x256xf32>) {
     graph.yield %next
   }) {length = 10}
   return %last
+}
+
+// With few columns the vectors run along the sum, so the narrow operand is transposed first.
+// TILES-LABEL: func.func @narrow
+// TILES:         %w_packed{{.*}} in [3, 75, 8]
+// TILES:         kernel.reduce %k in [600] with {{.*}}vector_axis = 0
+// TILES:         kernel.load %w_packed
+func.func @narrow(%x: tensor<900x600xf32>, %w: tensor<600x3xf32>) {
+  %y = graph.matmul %x, %w
+  return %y
 }
