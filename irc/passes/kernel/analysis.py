@@ -95,6 +95,12 @@ def typical_stride(position: Size, axis: Value) -> int | None:
     return typical(step, axis) if isinstance(step, Expr) else step
 
 
+def row_bytes(access: kernel.Access) -> int:
+    """How far it moves from one step of its innermost loop to the next."""
+    steps = (typical_stride(access.address, axis) for axis in access.region.arguments[-1:])
+    return (next(steps, 0) or 0) * accessed_tensors(access)[0].element.bytes
+
+
 def thread_share(op: kernel.Generic, axis: Value) -> int:
     """How much of an axis one thread can count on having."""
     tiles = op.region.op

@@ -24,9 +24,9 @@ from irc.passes.kernel.analysis import (
     footprint,
     keeps_order,
     reads_weights,
+    row_bytes,
     size_of,
     thread_share,
-    typical_stride,
 )
 from irc.passes.kernel.axes import divisions, merge_axes, reorder_axes
 from irc.passes.kernel.building import address
@@ -101,7 +101,7 @@ def _pack(op: kernel.Generic, vector_axis: Value, target: Target) -> None:
             _pack_whole(load, vector_axis, width, op.lanes)
         elif dependence[load] & set(op.axes) <= outer and (
             is_strided
-            or uses >= (_USES_ACROSS_PAGES if _row_bytes(load) >= _PAGE else _USES_TO_REPAY_COPY)
+            or uses >= (_USES_ACROSS_PAGES if row_bytes(load) >= _PAGE else _USES_TO_REPAY_COPY)
         ):
             load.pack = True
     if wants_panels:
@@ -127,12 +127,6 @@ def _pack_along_reductions(op: kernel.Generic) -> None:
                     before.region.insert(enclose([copy], 0), before)
 
 
-def _row_bytes(load: kernel.Load) -> int:
-    """How far apart it reads in two steps of its reduction."""
-    steps = (typical_stride(load.address, axis) for axis in load.region.arguments[-1:])
-    return (next(steps, 0) or 0) * load.result.element.bytes
-
-
 def _pack_scalars(
     load: kernel.Load,
     op: kernel.Generic,
@@ -145,12 +139,12 @@ def _pack_scalars(
     tiles, reduce = op.region.op, load.region.op
     if not (isinstance(tiles, kernel.Tiles) and isinstance(reduce, kernel.Reduce) and op.tile):
         return
-    row_bytes = _row_bytes(load)
+    apart = row_bytes(load)
     uses = extent(vector_axis) // op.tile[op.axes.index(vector_axis)]
     is_ready = load.tensor.region is not tiles.body and vector_axis not in dependence[load]
     is_large = footprint(load, dependence[load]) > 2 * target.l2_bytes
-    fewest_uses = _USES_TO_REPAY_COPY * (2 if row_bytes % _CONFLICTING_BYTES else 1)
-    if not (is_ready and is_large and row_bytes >= _CONFLICTING_BYTES and uses >= fewest_uses):
+    fewest_uses = _USES_TO_REPAY_COPY * (2 if apart % _CONFLICTING_BYTES else 1)
+    if not (is_ready and is_large and apart >= _CONFLICTING_BYTES and uses >= fewest_uses):
         return
     for axis, width in zip(op.axes, op.tile, strict=True):
         is_along = stride(load.address, axis) == 1 and 1 < width < extent(axis)

@@ -24,11 +24,12 @@ from irc.passes.kernel.analysis import (
     point_count,
     reads_weights,
     reorderable_axes,
+    row_bytes,
     size_of,
     typical_stride,
 )
 from irc.passes.kernel.cost_model import LOOP_OVERHEAD, Counts, Level, Workload
-from irc.target import Target
+from irc.target import CACHE_LINE, Target
 
 SHUFFLED_STEPS = (-1, 2)
 """Lanes at these distances are shuffled out of whole vectors."""
@@ -162,9 +163,8 @@ class Vectorized:
         reduce = access.region.op
         if not (isinstance(reduce, kernel.Reduce) and reduce.axes and self.axis):
             return False
-        step = typical_stride(access.address, reduce.axes[-1]) or 0
-        row_bytes = step * accessed_tensors(access)[0].element.bytes
-        return (row_bytes & -row_bytes) * point_count(reduce.axes) > self.target.l2_bytes
+        apart = row_bytes(access)
+        return (apart & -apart) * point_count(reduce.axes) > self.target.l2_bytes
 
     def _can_transpose(self, load: kernel.Access) -> bool:
         """Also books the axis along which it is contiguous."""
@@ -222,6 +222,10 @@ class Vectorized:
                 loads[axes] += cost * (2 if isinstance(op, kernel.Store) else 1)
                 width = lanes if axis in self.dependence[op] else 1
                 moved[axes] += width * accessed_tensors(op)[0].element.bytes
+                if width == 1 and nest is not self.op and row_bytes(op) >= CACHE_LINE:
+                    # Every step needs new lines, which only neighbours in memory share.
+                    apart = (n for n in axes if typical_stride(op.address, self.op.axes[n]) != 1)
+                    moved[frozenset(apart)] += CACHE_LINE / 2
                 operands.append(axes)
             else:
                 arithmetic[axes] += op_cost(op)
