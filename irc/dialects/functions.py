@@ -328,9 +328,7 @@ def integer_pow(x: Value, y: Value, bits: int | None = None) -> Value | None:
 
 
 def _numpy_sigmoid(x: Array) -> Any:
-    if x.itemsize < 8:  # In f64, `exp` only overflows where the result would round to 0.
-        return 1 / (1 + np.exp(np.negative(x, dtype=np.float64)))
-    small = np.exp(-np.abs(x))
+    small = np.exp(-np.abs(x.astype(np.float64)))
     return np.where(x < 0, small, 1) / (1 + small)
 
 
